@@ -1,0 +1,130 @@
+//! Quotients, remainders, minima and maxima.
+
+use std::sync::Arc;
+
+use super::{Atom, Size, Term};
+
+pub(super) fn floor_div(a: i64, b: i64) -> Option<i64> {
+    if b == 0 { Some(0) } else { Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0))) }
+}
+
+pub(super) fn floor_rem(a: i64, b: i64) -> i64 {
+    let rest = a.checked_rem(b).unwrap_or(0);
+    if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest }
+}
+
+impl Size {
+    /// The quotient, rounded down. It is 0 for a zero divisor: whoever divides checks for that.
+    pub fn floor_div(&self, divisor: impl Into<Size>) -> Size {
+        let divisor = divisor.into();
+        match (self.as_constant(), divisor.as_constant()) {
+            _ if self.overflows() || divisor.overflows() => Size::overflow(),
+            (Some(a), Some(b)) => floor_div(a, b).map_or_else(Size::overflow, Size::constant),
+            (Some(0), _) | (_, Some(0)) => Size::constant(0),
+            (_, Some(by)) if by < 0 => (-self).floor_div(-divisor),
+            (_, Some(by)) => {
+                let (whole, rest) = self.split_multiples(by);
+                if rest.terms.is_none() {
+                    return whole;
+                }
+                let common = rest.terms().iter().fold(by, |all, term| gcd(all, term.coefficient));
+                let rest = rest.split_multiples(common).0;
+                whole + Atom::Div(Arc::new([rest, Size::constant(by / common)]))
+            }
+            _ => Atom::Div(Arc::new([self.clone(), divisor])).into(),
+        }
+    }
+
+    /// The quotient by a positive divisor, rounded up.
+    pub fn ceil_div(&self, divisor: impl Into<Size>) -> Size {
+        let divisor = divisor.into();
+        (self + &divisor - 1).floor_div(divisor)
+    }
+
+    /// The remainder, with the divisor's sign. It is 0 for a zero divisor.
+    pub fn floor_rem(&self, divisor: impl Into<Size>) -> Size {
+        let divisor = divisor.into();
+        match (self.as_constant(), divisor.as_constant()) {
+            _ if self.overflows() || divisor.overflows() => Size::overflow(),
+            (Some(a), Some(b)) => Size::constant(floor_rem(a, b)),
+            (Some(0), _) | (_, Some(0)) => Size::constant(0),
+            (_, Some(by)) if by > 0 => match self.split_multiples(by).1 {
+                rest if rest.terms.is_none() => rest,
+                rest => Atom::Rem(Arc::new([rest, divisor])).into(),
+            },
+            _ => Atom::Rem(Arc::new([self.clone(), divisor])).into(),
+        }
+    }
+
+    /// Writes this as `by * whole + rest`, where `by` divides no coefficient of `rest` and exceeds its constant.
+    fn split_multiples(&self, by: i64) -> (Size, Size) {
+        let (mut whole, rest): (Vec<Term>, _) = self.terms().iter().cloned().partition(|t| t.coefficient % by == 0);
+        whole.iter_mut().for_each(|term| term.coefficient /= by);
+        (Size::from_terms(whole, self.constant.div_euclid(by)), Size::from_terms(rest, self.constant.rem_euclid(by)))
+    }
+
+    /// The lesser of two.
+    pub fn at_most(&self, other: impl Into<Size>) -> Size {
+        Size::least([self.clone(), other.into()])
+    }
+
+    /// The greater of two.
+    pub fn at_least(&self, other: impl Into<Size>) -> Size {
+        Size::greatest([self.clone(), other.into()])
+    }
+
+    /// The least of one or more.
+    pub fn least(all: impl IntoIterator<Item = Size>) -> Size {
+        extreme(all, false)
+    }
+
+    /// The greatest of one or more.
+    pub fn greatest(all: impl IntoIterator<Item = Size>) -> Size {
+        extreme(all, true)
+    }
+
+    /// If a minimum or maximum stands alone in a term: whether this is the greatest or the least of some simpler
+    /// expressions, and those expressions. So `3 - min(a, b)` is the greatest of `3 - a` and `3 - b`.
+    pub fn alternatives(&self) -> Option<(bool, Vec<Size>)> {
+        self.terms().iter().find_map(|term| match &term.factors[..] {
+            [atom @ (Atom::Min(all) | Atom::Max(all))] => {
+                let rest = self - Size::from(atom.clone()) * term.coefficient;
+                let greatest = matches!(atom, Atom::Max(_)) == (term.coefficient > 0);
+                Some((greatest, all.iter().map(|one| one * term.coefficient + &rest).collect()))
+            }
+            _ => None,
+        })
+    }
+}
+
+fn extreme(all: impl IntoIterator<Item = Size>, greatest: bool) -> Size {
+    let beats = |a: &Size, b: &Size| match (a.terms == b.terms, greatest) {
+        (true, _) => (a.constant >= b.constant) == greatest || a.constant == b.constant,
+        (false, true) => (a - b).is_plainly_nonnegative(),
+        (false, false) => (b - a).is_plainly_nonnegative(),
+    };
+    let mut kept: Vec<Size> = Vec::new();
+    for one in all {
+        if one.overflows() {
+            return one;
+        }
+        let nested = (one.terms().len() == 1).then(|| one.alternatives()).flatten();
+        for one in nested.filter(|(kind, _)| *kind == greatest).map_or_else(|| vec![one], |(_, inner)| inner) {
+            if !kept.iter().any(|other| beats(other, &one)) {
+                kept.retain(|other| !beats(&one, other));
+                kept.push(one);
+            }
+        }
+    }
+    kept.sort_unstable();
+    match kept.len() {
+        1 => kept.swap_remove(0),
+        _ if greatest => Atom::Max(kept.into()).into(),
+        _ => Atom::Min(kept.into()).into(),
+    }
+}
+
+fn gcd(positive: i64, other: i64) -> i64 {
+    let rest = other.rem_euclid(positive);
+    if rest == 0 { positive } else { gcd(rest, positive) }
+}

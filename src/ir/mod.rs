@@ -1,0 +1,1 @@
+//! MLIR's model: operations, regions, types and attributes, with their text form.

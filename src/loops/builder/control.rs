@@ -1,0 +1,106 @@
+//! Loops and choices. Each is opened, filled and closed, so that whoever fills it may keep its own state.
+
+use super::{Builder, Key, Scope};
+use crate::loops::{Block, Carry, Condition, Inst, Op, Type, Value};
+
+/// An open loop that runs a known number of times.
+pub struct Counter {
+    /// The number of passes so far.
+    pub value: Value,
+    count: Value,
+}
+
+impl Builder<'_> {
+    /// Opens a loop that carries values. Their `current` is for use in the body.
+    pub fn open_loop(&mut self, init: &[Value]) -> Vec<Carry> {
+        let (floor, load_floor) = (self.top().floor, self.top().load_floor);
+        self.scopes.push(Scope { floor, load_floor, ..Scope::default() });
+        self.forget_loads();
+        init.iter().map(|&init| self.carry(init, self.scopes.len() - 1)).collect()
+    }
+
+    /// Closes a loop that goes round again, with `next`, while `repeat` is true. Gives the last `next`.
+    pub fn close_loop(&mut self, mut carried: Vec<Carry>, mut next: Vec<Value>, repeat: Value) -> Vec<Value> {
+        let (results, depth) = (carried.iter().map(|carry| carry.result).collect(), self.scopes.len() - 1);
+        for (carry, step) in std::mem::take(&mut self.scopes[depth].inductions) {
+            next.push(self.apply(Op::Add, &[carry.current, step]));
+            carried.push(carry);
+        }
+        let body = self.close(next);
+        self.push(Inst::Loop { carried, body, repeat });
+        results
+    }
+
+    /// Opens a loop that runs `count` times, which must be at least 1.
+    pub fn open_counted(&mut self, count: Value, init: &[Value]) -> (Counter, Vec<Carry>) {
+        let carried = self.open_loop(init);
+        let (depth, zero, one) = (self.scopes.len() - 1, self.index(0), self.index(1));
+        let counter = self.carry(zero, depth);
+        self.scopes[depth].inductions.push((counter, one));
+        (Counter { value: counter.current, count }, carried)
+    }
+
+    /// Closes a counted loop, and gives the last `next`.
+    pub fn close_counted(&mut self, counter: Counter, carried: Vec<Carry>, next: Vec<Value>) -> Vec<Value> {
+        let one = self.index(1);
+        for (carry, step) in self.top().inductions.clone().into_iter().rev() {
+            self.apply(Op::Add, &[carry.current, step]);
+        }
+        let done = self.apply(Op::Add, &[counter.value, one]);
+        let repeat = self.compare(Condition::Lt, done, counter.count);
+        self.close_loop(carried, next, repeat)
+    }
+
+    /// `counter * step`, kept up by addition. The counter's loop is open, and `step` is defined outside it.
+    pub fn induction(&mut self, counter: Value, step: Value) -> Value {
+        let (key, depth) = (Key::Induction(counter, step), self.depth(counter));
+        if let Some(&known) = self.known.get(&key) {
+            return known;
+        }
+        let zero = self.index(0);
+        let carry = self.carry(zero, depth);
+        self.scopes[depth].inductions.push((carry, step));
+        self.scopes[depth].keys.push(key.clone());
+        self.known.insert(key, carry.current);
+        carry.current
+    }
+
+    /// Opens one arm of a choice.
+    pub fn open_arm(&mut self) {
+        let depth = self.scopes.len();
+        self.scopes.push(Scope { floor: depth, load_floor: depth, ..Scope::default() });
+        self.forget_loads();
+    }
+
+    /// Closes an arm.
+    pub fn close_arm(&mut self, yields: Vec<Value>) -> Block {
+        self.close(yields)
+    }
+
+    /// Runs one of two closed arms, and gives what it yields.
+    pub fn choose(&mut self, condition: Value, rare: bool, arms: [Block; 2]) -> Vec<Value> {
+        let types: Vec<Type> = arms[1].yields.iter().map(|&value| self.ty(value)).collect();
+        let results: Vec<Value> = types.into_iter().map(|ty| self.fresh(ty, self.scopes.len() - 1)).collect();
+        self.push(Inst::If { condition, rare, arms, results: results.clone() });
+        results
+    }
+
+    /// Gives what `then` yields if the condition holds, and `otherwise` if not.
+    pub fn when(
+        &mut self,
+        condition: Value,
+        rare: bool,
+        otherwise: &[Value],
+        then: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        self.open_arm();
+        let yields = then(self);
+        let arm = self.close_arm(yields);
+        self.choose(condition, rare, [arm, Block { insts: Vec::new(), yields: otherwise.to_vec() }])
+    }
+
+    fn carry(&mut self, init: Value, depth: usize) -> Carry {
+        let ty = self.ty(init);
+        Carry { init, current: self.fresh(ty, depth), result: self.fresh(ty, depth - 1) }
+    }
+}

@@ -1,0 +1,235 @@
+//! Builds a function, sharing equal values and placing each outside the loops that it does not vary in.
+//!
+//! A loop's body runs at least once and nothing moves out of a choice, so hoisting never runs what would not have run.
+
+mod control;
+mod lanes;
+
+pub use control::Counter;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Access, Address, Block, Carry, Condition, Def, Function, Inst, Lane, Op, Part, Type, Value};
+use crate::base::Target;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Constant(Type, Def),
+    Op(Op, Type, SmallVec<[Value; 3]>),
+    Load(Type, Access, u32),
+    Induction(Value, Value),
+}
+
+/// A block that is still open.
+#[derive(Default)]
+struct Scope {
+    insts: Vec<Inst>,
+    /// The keys to forget when it closes.
+    keys: Vec<Key>,
+    /// The outermost scope that an operation may move to.
+    floor: usize,
+    /// The outermost scope that a load may move to.
+    load_floor: usize,
+    /// Loads are shared only within one epoch.
+    epoch: u32,
+    /// In a loop: counters, each with its step.
+    inductions: Vec<(Carry, Value)>,
+}
+
+/// Builds one function for one target.
+pub struct Builder<'a> {
+    target: &'a Target,
+    function: Function,
+    depths: SecondaryMap<Value, u32>,
+    scopes: Vec<Scope>,
+    known: FxHashMap<Key, Value>,
+    epochs: u32,
+}
+
+impl<'a> Builder<'a> {
+    /// Starts a function.
+    pub fn new(target: &'a Target) -> Self {
+        let (function, depths, known) = Default::default();
+        Builder { target, function, depths, scopes: vec![Scope::default()], known, epochs: 0 }
+    }
+
+    /// Ends the function.
+    pub fn finish(mut self) -> Function {
+        self.function.body = self.close(Vec::new());
+        self.function
+    }
+
+    /// The machine that the function is for.
+    pub fn target(&self) -> &'a Target {
+        self.target
+    }
+
+    /// A value's type.
+    pub fn ty(&self, value: Value) -> Type {
+        self.function.values[value].0
+    }
+
+    /// How many loops and choices are around a value's definition.
+    pub fn depth(&self, value: Value) -> usize {
+        self.depths[value] as usize
+    }
+
+    /// The bits of each lane, if a value is one constant in all of them.
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        if let Def::Splat(bits) = self.function.values[value].1 { Some(bits) } else { None }
+    }
+
+    /// A constant or a parameter.
+    pub fn define(&mut self, ty: Type, def: Def) -> Value {
+        let values = &mut self.function.values;
+        *self.known.entry(Key::Constant(ty, def.clone())).or_insert_with(|| values.push((ty, def)))
+    }
+
+    /// A parameter of the function.
+    pub fn param(&mut self, number: u8) -> Value {
+        self.define(Type::INDEX, Def::Param(number))
+    }
+
+    /// The low bits of `bits` in every lane.
+    pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
+        let width = if ty.lane.is_mask() { 1 } else { 8 * ty.lane.bytes() };
+        self.define(ty, Def::Splat(bits & (u64::MAX >> (64 - width))))
+    }
+
+    /// A scalar index.
+    pub fn index(&mut self, value: i64) -> Value {
+        self.bits(Type::INDEX, value as u64)
+    }
+
+    /// A float or a double in every lane.
+    pub fn float(&mut self, ty: Type, value: f64) -> Value {
+        self.bits(ty, if ty.lane == Lane::F32 { (value as f32).to_bits().into() } else { value.to_bits() })
+    }
+
+    /// Any operation, on any types that it is defined for. What the target lacks is expanded.
+    pub fn op(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
+        self.native(op, ty, operands)
+    }
+
+    /// An operation whose result has the type of its last operand.
+    pub fn apply(&mut self, op: Op, operands: &[Value]) -> Value {
+        self.op(op, self.ty(operands[operands.len() - 1]), operands)
+    }
+
+    /// `a * b + c` of floats, fused if the target does that quickly.
+    pub fn mul_add(&mut self, a: Value, b: Value, c: Value) -> Value {
+        if self.target.fma {
+            return self.apply(Op::Fma, &[a, b, c]);
+        }
+        let product = self.apply(Op::Mul, &[a, b]);
+        self.apply(Op::Add, &[product, c])
+    }
+
+    /// A comparison.
+    pub fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
+        self.op(Op::Compare(condition), self.ty(a).mask(), &[a, b])
+    }
+
+    /// `mask ? a : b`, for a mask of either width.
+    pub fn select(&mut self, mask: Value, a: Value, b: Value) -> Value {
+        let mask = self.convert(mask, self.ty(a).mask().lane);
+        self.apply(Op::Select, &[mask, a, b])
+    }
+
+    /// `Op::Convert`, if the value's lanes are not already these.
+    pub fn convert(&mut self, value: Value, lane: Lane) -> Value {
+        let ty = self.ty(value).with(lane);
+        if ty == self.ty(value) { value } else { self.op(Op::Convert, ty, &[value]) }
+    }
+
+    /// Reads memory that has not changed since the last [`Builder::fence`]. The load may be shared and hoisted.
+    pub fn load(&mut self, ty: Type, access: Access) -> Value {
+        let mask = if let Part::Masked(mask) = access.part { Some(mask) } else { None };
+        let inputs = [Some(access.address.base), access.address.index.map(|(index, _)| index), mask];
+        let depth = inputs.into_iter().flatten().map(|v| self.depth(v)).fold(self.top().load_floor, usize::max);
+        self.place(depth, Key::Load(ty, access, self.scopes[depth].epoch), ty, |result| Inst::Load(result, access))
+    }
+
+    /// Reads memory that may be changing, here and in order.
+    pub fn load_here(&mut self, ty: Type, access: Access) -> Value {
+        self.effect(ty, |result| Inst::Load(result, access))
+    }
+
+    /// Writes memory.
+    pub fn store(&mut self, value: Value, access: Access) {
+        self.push(Inst::Store(value, access));
+    }
+
+    /// Says that memory may have changed: later loads stay after this point.
+    pub fn fence(&mut self) {
+        let depth = self.scopes.len() - 1;
+        self.scopes[depth].load_floor = depth;
+        self.forget_loads();
+    }
+
+    /// Stops sharing the loads made so far in this block, so that they hold no registers.
+    pub fn forget_loads(&mut self) {
+        self.epochs += 1;
+        let depth = self.scopes.len() - 1;
+        self.scopes[depth].epoch = self.epochs;
+    }
+
+    /// Adds an instruction that has no result, here and in order.
+    pub fn push(&mut self, inst: Inst) {
+        let depth = self.scopes.len() - 1;
+        self.scopes[depth].insts.push(inst);
+    }
+
+    /// Adds an instruction that has a result, here and in order.
+    pub fn effect(&mut self, ty: Type, inst: impl FnOnce(Value) -> Inst) -> Value {
+        let result = self.fresh(ty, self.scopes.len() - 1);
+        self.push(inst(result));
+        result
+    }
+
+    /// An operation that the target has.
+    fn native(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
+        let depth = operands.iter().map(|&operand| self.depth(operand)).fold(self.top().floor, usize::max);
+        self.place(depth, Key::Op(op, ty, operands.into()), ty, |result| Inst::Op(result, op, operands.into()))
+    }
+
+    fn place(&mut self, depth: usize, key: Key, ty: Type, inst: impl FnOnce(Value) -> Inst) -> Value {
+        if let Some(&known) = self.known.get(&key) {
+            return known;
+        }
+        let result = self.fresh(ty, depth);
+        self.known.insert(key.clone(), result);
+        self.scopes[depth].keys.push(key);
+        self.scopes[depth].insts.push(inst(result));
+        result
+    }
+
+    fn fresh(&mut self, ty: Type, depth: usize) -> Value {
+        let value = self.function.values.push((ty, Def::Computed));
+        self.depths[value] = depth as u32;
+        value
+    }
+
+    fn top(&self) -> &Scope {
+        &self.scopes[self.scopes.len() - 1]
+    }
+
+    fn close(&mut self, yields: Vec<Value>) -> Block {
+        let scope = self.scopes.pop().unwrap_or_default();
+        for key in &scope.keys {
+            self.known.remove(key);
+        }
+        Block { insts: scope.insts, yields }
+    }
+
+    /// An address some bytes further on.
+    pub fn advance(&mut self, address: Address, bytes: i64) -> Address {
+        let total = bytes.wrapping_add(address.offset.into());
+        if let Ok(offset) = total.try_into() {
+            return Address { offset, ..address };
+        }
+        let total = self.index(total);
+        Address { base: self.apply(Op::Add, &[address.base, total]), offset: 0, ..address }
+    }
+}

@@ -1,0 +1,353 @@
+//! Types, values and instructions.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use crate::base::ScalarType;
+
+/// What one lane of a value holds. Integers have no sign: operations do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    /// 16 bits. Only for addition, subtraction, multiplication, bit operations, shifts by a constant, minima, maxima,
+    /// splats, loads and stores.
+    I16,
+    /// 32 bits.
+    I32,
+    /// 64 bits, or an address.
+    I64,
+    /// A float.
+    F32,
+    /// A double.
+    F64,
+    /// A truth value beside 32-bit lanes.
+    Mask32,
+    /// A truth value beside 64-bit lanes.
+    Mask64,
+}
+
+impl Lane {
+    /// The width.
+    pub fn bytes(self) -> usize {
+        match self {
+            Lane::I16 => 2,
+            Lane::I32 | Lane::F32 | Lane::Mask32 => 4,
+            Lane::I64 | Lane::F64 | Lane::Mask64 => 8,
+        }
+    }
+
+    /// Whether this is a float or a double.
+    pub fn is_float(self) -> bool {
+        matches!(self, Lane::F32 | Lane::F64)
+    }
+
+    /// Whether this is a truth value.
+    pub fn is_mask(self) -> bool {
+        matches!(self, Lane::Mask32 | Lane::Mask64)
+    }
+}
+
+/// A scalar, or a vector of a power of two of lanes. A vector is never wider than a register, but may be narrower.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    /// What each lane holds.
+    pub lane: Lane,
+    /// 1 for a scalar.
+    pub lanes: u8,
+}
+
+impl Type {
+    /// A scalar index or address.
+    pub const INDEX: Type = Type { lane: Lane::I64, lanes: 1 };
+    /// The one scalar truth value.
+    pub const BOOL: Type = Type { lane: Lane::Mask64, lanes: 1 };
+
+    /// A type.
+    pub fn new(lane: Lane, lanes: usize) -> Type {
+        if lanes == 1 && lane.is_mask() { Type::BOOL } else { Type { lane, lanes: lanes as u8 } }
+    }
+
+    /// As many lanes of another kind.
+    pub fn with(self, lane: Lane) -> Type {
+        Type::new(lane, self.lanes.into())
+    }
+
+    /// What comparing two values of this type gives.
+    pub fn mask(self) -> Type {
+        self.with(if self.lane.bytes() == 8 { Lane::Mask64 } else { Lane::Mask32 })
+    }
+}
+
+/// A value, defined once.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+/// Where a value comes from. Constants belong to no block: a back end makes them where it needs them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Def {
+    /// The same bits in every lane, zero-extended. A true mask is 1.
+    Splat(u64),
+    /// The bits of each lane.
+    Lanes(Arc<[u64]>),
+    /// The address of read-only bytes, aligned to 64.
+    Table(Arc<[u8]>),
+    /// A parameter of the function.
+    Param(u8),
+    /// An instruction, or a loop that carries it.
+    Computed,
+}
+
+/// A comparison. Only `Ne` holds of a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    /// `==`
+    Eq,
+    /// `!=`
+    Ne,
+    /// `<`, of floats or signed integers.
+    Lt,
+    /// `<=`, of floats or signed integers.
+    Le,
+    /// `<`, of unsigned integers.
+    Below,
+    /// `<=`, of unsigned integers.
+    BelowOrEq,
+}
+
+/// An operation with no effect, lane by lane unless it says otherwise. Operands have the result's type unless it
+/// says otherwise. Every one works on scalars and vectors alike, with the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// `a + b`. Integers wrap.
+    Add,
+    /// `a - b`
+    Sub,
+    /// `a * b`
+    Mul,
+    /// `a / b`. Signed integers round down and wrap; their divisor is not zero.
+    Div,
+    /// The remainder of signed integers, with the sign of the divisor, which is not zero.
+    Rem,
+    /// `a / b` of unsigned integers. The divisor is not zero.
+    UnsignedDiv,
+    /// `a % b` of unsigned integers. The divisor is not zero.
+    UnsignedRem,
+    /// `-a`
+    Neg,
+    /// `|a|`
+    Abs,
+    /// The square root.
+    Sqrt,
+    /// `a * b + c`, rounded once. Slow on a target without FMA.
+    Fma,
+    /// The least of signed integers, or of floats with NaN propagated.
+    Min,
+    /// The greatest, likewise.
+    Max,
+    /// The least of unsigned integers.
+    UnsignedMin,
+    /// The greatest of unsigned integers.
+    UnsignedMax,
+    /// `a < b ? a : b` of floats: one instruction on x86.
+    PickLess,
+    /// `a > b ? a : b` of floats.
+    PickGreater,
+    /// `a & b`, on the bits of any type.
+    And,
+    /// `a | b`
+    Or,
+    /// `a ^ b`
+    Xor,
+    /// `!a & b`
+    AndNot,
+    /// `!a`
+    Not,
+    /// `a << b`, for `b` less than the width.
+    Shl,
+    /// `a >> b`, keeping the sign.
+    Shr,
+    /// `a >> b`, bringing in zeros.
+    UnsignedShr,
+    /// Rounds down.
+    Floor,
+    /// Rounds up.
+    Ceil,
+    /// Rounds towards zero.
+    Trunc,
+    /// Rounds to nearest, ties to even.
+    Rint,
+    /// About `1 / sqrt(a)` for a normal float `a`: 11 bits or more. Only where the ISA is not portable.
+    RsqrtEstimate,
+    /// Compares two values. The result has their mask type.
+    Compare(Condition),
+    /// `a ? b : c`. The condition has the result's mask type.
+    Select,
+    /// The same bits as another type of the same width. Not for masks.
+    Bitcast,
+    /// Between any two of the integer and float types, or the two masks. Integers are signed, and wrap when narrowed.
+    /// Float to integer truncates and saturates, and NaN gives 0.
+    Convert,
+    /// As `Convert`, with integers unsigned.
+    UnsignedConvert,
+    /// A float to I32, truncating. A value out of range gives any result.
+    ConvertInRange,
+    /// A float or a double to the nearest value of a storage type, as a float.
+    RoundTo(ScalarType),
+    /// A scalar in every lane.
+    Splat,
+    /// One lane, as a scalar. Not for masks.
+    Extract(u8),
+    /// `a` with one lane replaced by the scalar `b`. Not for masks.
+    Insert(u8),
+    /// Lane `i` of the result is lane `i ^ n` of `a`, for a power of two `n`. Not for masks.
+    Swap(u8),
+    /// Whether any lane of a mask is true, as a scalar.
+    Any,
+    /// `c` plus the products of the low and of the high signed 16-bit halves of the I32 lanes of `a` and `b`.
+    DotPairs,
+    /// Whether `a + b` overflows, for I64 scalars.
+    AddOverflows,
+    /// Whether `a * b` overflows, for I64 scalars.
+    MulOverflows,
+}
+
+/// `base + index * scale + offset`, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// An I64 scalar.
+    pub base: Value,
+    /// A signed index and its scale: 1, 2, 4 or 8. An I64 scalar, or an I32 or I64 vector in a gather.
+    pub index: Option<(Value, u8)>,
+    /// A constant.
+    pub offset: i32,
+}
+
+impl From<Value> for Address {
+    fn from(base: Value) -> Address {
+        Address { base, index: None, offset: 0 }
+    }
+}
+
+/// The lanes that touch memory. The others load as zero, and their addresses need not be valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    /// Every lane.
+    All,
+    /// The first few.
+    First(u8),
+    /// Those where a mask, of either width, is true.
+    Masked(Value),
+    /// For a load: one element, into every lane.
+    Splat,
+}
+
+/// Consecutive elements in memory, or scattered ones if the address has a vector index. No alignment is assumed.
+///
+/// Integers and bools narrower than their lanes are extended by their own sign and stored by truncation. The storage
+/// types load to, and round from, F32 lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// Where lane 0 is.
+    pub address: Address,
+    /// The type in memory.
+    pub element: ScalarType,
+    /// Which lanes.
+    pub part: Part,
+}
+
+/// A value that a loop carries from one pass to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Carry {
+    /// Its value on entry.
+    pub init: Value,
+    /// Its value during a pass. What the body yields is its value in the next pass, or after the loop.
+    pub current: Value,
+    /// Its value after the loop.
+    pub result: Value,
+}
+
+/// An instruction.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Inst {
+    /// A result, an operation and its operands.
+    Op(Value, Op, SmallVec<[Value; 3]>),
+    /// A read.
+    Load(Value, Access),
+    /// A write. The address has no vector index.
+    Store(Value, Access),
+    /// A hint that an address, valid or not, will be read soon.
+    Prefetch(Address),
+    /// Exchanges 1 for the 64 bits at an address, atomically, and gives what was there.
+    Claim(Value, Address),
+    /// Whether a `PickLess` or `PickGreater` may have met a NaN since the last `TakeInvalid`: never false if one did.
+    /// Only where the ISA is not portable.
+    TakeInvalid(Value),
+    /// Runs its body, and again for as long as `repeat`, which the body defines, is true.
+    Loop {
+        /// What it carries.
+        carried: Vec<Carry>,
+        /// One pass.
+        body: Block,
+        /// A scalar truth value.
+        repeat: Value,
+    },
+    /// Runs one of two blocks.
+    If {
+        /// A scalar truth value.
+        condition: Value,
+        /// Whether the condition is rarely true.
+        rare: bool,
+        /// The block for true, then that for false.
+        arms: [Block; 2],
+        /// What the chosen block yields.
+        results: Vec<Value>,
+    },
+    /// Runs the tasks `0..count` of a leaf. Only in the entry.
+    Call {
+        /// The leaf.
+        leaf: FunctionId,
+        /// I64 scalars. The leaf's first parameter is the address of an array of them.
+        environment: Vec<Value>,
+        /// The number of tasks.
+        count: Value,
+        /// The address of a `Threads` to run them on. If it or its callback is null, or with none, the leaf is called
+        /// directly.
+        threads: Option<Value>,
+    },
+    /// Leaves the function, with an I64 scalar that only the entry returns. Ends its block.
+    Return(Value),
+}
+
+/// Instructions, and the values that they yield to the loop or choice around them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Block {
+    /// In order.
+    pub insts: Vec<Inst>,
+    /// One for each carried value or result.
+    pub yields: Vec<Value>,
+}
+
+/// A function of four I64 scalars. Running off its end returns 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Function {
+    /// Every value.
+    pub values: PrimaryMap<Value, (Type, Def)>,
+    /// The code.
+    pub body: Block,
+}
+
+/// A leaf of a module.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "leaf");
+
+/// The code of one kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// A `tcomp_runtime::abi::Entry`: checks and calls, on scalars alone.
+    pub entry: Function,
+    /// Each a `tcomp_runtime::abi::Tasks`: loop nests that call nothing.
+    pub leaves: PrimaryMap<FunctionId, Function>,
+}

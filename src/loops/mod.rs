@@ -1,0 +1,11 @@
+//! The loop IR: structured loops over typed values, with explicit vectors and masks.
+
+mod builder;
+mod ir;
+
+pub mod math;
+
+pub use builder::{Builder, Counter};
+pub use ir::{
+    Access, Address, Block, Carry, Condition, Def, Function, FunctionId, Inst, Lane, Module, Op, Part, Type, Value,
+};

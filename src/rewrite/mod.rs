@@ -1,0 +1,1 @@
+//! PDL patterns, the matcher tree and the rewrite driver.

@@ -1,0 +1,1 @@
+//! Loop order, tiles, packing, threads and buffers.

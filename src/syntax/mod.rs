@@ -1,0 +1,1 @@
+//! Tokens, the grammar and the AST of TC.

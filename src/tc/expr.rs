@@ -1,0 +1,234 @@
+//! The scalar expressions of a comprehension: a graph whose nodes come after their operands.
+//!
+//! Evaluation is on demand. A node that can fail does so only if a term, a bound or an output needs its value, and a
+//! `Select` or the padding of a `Load` needs only the operand that is chosen.
+
+use std::ops::Index;
+
+use cranelift_entity::{EntityRef, entity_impl};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+use smallvec::{SmallVec, smallvec};
+
+use super::TensorId;
+use crate::base::{Builtin, Place, ScalarType, Size};
+
+/// A node of a [`Body`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ExprId(u32);
+entity_impl!(ExprId, "e");
+
+/// A subscript or a bound.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subscript {
+    /// Arithmetic on sizes, steps and axes.
+    Exact(Size),
+    /// A computed integer, of any integer type.
+    Data(ExprId),
+}
+
+/// A read of one element.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Load {
+    /// What is read.
+    pub tensor: TensorId,
+    /// One for each dimension.
+    pub subscripts: Vec<Subscript>,
+    /// The value wherever a subscript is out of bounds. With none, that is an error.
+    pub padding: Option<ExprId>,
+    /// A bit for each dimension whose subscript is checked as it runs. Only the bounds pass clears bits, and they are
+    /// no part of the IR's text, so that edited IR is as safe as any other.
+    pub unproved: u32,
+}
+
+/// An operation with one operand, of the result's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// Negation.
+    Neg,
+    /// The absolute value.
+    Abs,
+    /// The complement of an integer's bits, or of a bool.
+    Not,
+}
+
+/// An operation with two operands, both of the result's type. Arithmetic and shifts are on 32 or 64 bits only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    /// `+`
+    Add,
+    /// `-`
+    Sub,
+    /// `*`
+    Mul,
+    /// `/`. On integers it rounds down, and fails on a zero divisor.
+    Div,
+    /// `%`, with the divisor's sign. On integers it fails on a zero divisor.
+    Rem,
+    /// `min`, which propagates NaN.
+    Min,
+    /// `max`, which propagates NaN.
+    Max,
+    /// `&`
+    And,
+    /// `|`
+    Or,
+    /// `^`
+    Xor,
+    /// `<<`, with the count modulo the width.
+    Shl,
+    /// `>>`, likewise, keeping the sign of a signed value.
+    Shr,
+}
+
+/// A comparison of two operands of one type. Only `Ne` holds of a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    /// `==`
+    Eq,
+    /// `!=`
+    Ne,
+    /// `<`
+    Lt,
+    /// `<=`
+    Le,
+}
+
+/// What a node computes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// A constant: an integer extended to 64 bits by its own signedness, or the `f64` bits of a float of any type.
+    Const(u64),
+    /// Arithmetic on sizes, steps and axes, as an int64.
+    Exact(Size),
+    /// A read. Its type is the tensor's element type, or float for a storage type.
+    Load(Load),
+    /// The result of the stage's reduction with this number.
+    Reduced(u32),
+    /// See [`Unary`].
+    Unary(Unary, ExprId),
+    /// See [`Binary`].
+    Binary(Binary, ExprId, ExprId),
+    /// See [`Compare`].
+    Compare(Compare, ExprId, ExprId),
+    /// `a * b + c` on floats, with one rounding where the target can. Fixed before fusion.
+    MulAdd(ExprId, ExprId, ExprId),
+    /// `condition ? a : b`, lazily. It also stands for `&&` and `||`.
+    Select(ExprId, ExprId, ExprId),
+    /// A conversion to the node's type. A value of a storage type may only be cast to float, or written.
+    Cast(ExprId),
+    /// An int64 as an int32. It fails if the value does not fit.
+    Narrow(ExprId),
+    /// A built-in, with arguments of the node's type.
+    Call(Builtin, SmallVec<[ExprId; 4]>),
+}
+
+impl Node {
+    /// The nodes that this one uses.
+    pub fn operands(&self) -> SmallVec<[ExprId; 4]> {
+        match *self {
+            Node::Const(_) | Node::Exact(_) | Node::Reduced(_) => smallvec![],
+            Node::Load(ref load) => load.subscripts.iter().filter_map(Subscript::data).chain(load.padding).collect(),
+            Node::Unary(_, a) | Node::Cast(a) | Node::Narrow(a) => smallvec![a],
+            Node::Binary(_, a, b) | Node::Compare(_, a, b) => smallvec![a, b],
+            Node::MulAdd(a, b, c) | Node::Select(a, b, c) => smallvec![a, b, c],
+            Node::Call(_, ref arguments) => arguments.clone(),
+        }
+    }
+
+    /// This node with its operands and its exact expressions replaced.
+    pub fn map(&self, mut operand: impl FnMut(ExprId) -> ExprId, mut exact: impl FnMut(&Size) -> Size) -> Node {
+        match *self {
+            Node::Const(_) | Node::Reduced(_) => self.clone(),
+            Node::Exact(ref size) => Node::Exact(exact(size)),
+            Node::Load(ref load) => Node::Load(Load {
+                subscripts: load.subscripts.iter().map(|s| s.map(&mut operand, &mut exact)).collect(),
+                padding: load.padding.map(operand),
+                ..*load
+            }),
+            Node::Unary(op, a) => Node::Unary(op, operand(a)),
+            Node::Binary(op, a, b) => Node::Binary(op, operand(a), operand(b)),
+            Node::Compare(op, a, b) => Node::Compare(op, operand(a), operand(b)),
+            Node::MulAdd(a, b, c) => Node::MulAdd(operand(a), operand(b), operand(c)),
+            Node::Select(a, b, c) => Node::Select(operand(a), operand(b), operand(c)),
+            Node::Cast(a) => Node::Cast(operand(a)),
+            Node::Narrow(a) => Node::Narrow(operand(a)),
+            Node::Call(builtin, ref arguments) => Node::Call(builtin, arguments.iter().copied().map(operand).collect()),
+        }
+    }
+}
+
+impl Subscript {
+    /// The expression, if this is exact.
+    pub fn exact(&self) -> Option<&Size> {
+        if let Subscript::Exact(size) = self { Some(size) } else { None }
+    }
+
+    /// The node, if this is computed.
+    pub fn data(&self) -> Option<ExprId> {
+        if let Subscript::Data(id) = self { Some(*id) } else { None }
+    }
+
+    /// This subscript with its node or its exact expression replaced.
+    pub fn map(&self, operand: impl FnOnce(ExprId) -> ExprId, exact: impl FnOnce(&Size) -> Size) -> Subscript {
+        match self {
+            Subscript::Exact(size) => Subscript::Exact(exact(size)),
+            Subscript::Data(id) => Subscript::Data(operand(*id)),
+        }
+    }
+}
+
+/// A node and its type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    /// What it computes.
+    pub node: Node,
+    /// The type of its value.
+    pub ty: ScalarType,
+}
+
+/// The expressions of one stage. Equal expressions are one node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Body {
+    exprs: IndexSet<Expr, FxBuildHasher>,
+    places: Vec<Place>,
+}
+
+impl Body {
+    /// Adds a node, or finds the equal one that is there.
+    pub fn add(&mut self, node: Node, ty: ScalarType, place: Place) -> ExprId {
+        let (index, new) = self.exprs.insert_full(Expr { node, ty });
+        if new {
+            self.places.push(place);
+        }
+        ExprId::new(index)
+    }
+
+    /// Where a node was first written.
+    pub fn place(&self, id: ExprId) -> Place {
+        self.places[id.index()]
+    }
+
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        self.exprs.len()
+    }
+
+    /// Whether there are no nodes.
+    pub fn is_empty(&self) -> bool {
+        self.exprs.is_empty()
+    }
+
+    /// Every node, operands first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (ExprId, &Expr)> + ExactSizeIterator {
+        self.exprs.iter().enumerate().map(|(index, expr)| (ExprId::new(index), expr))
+    }
+}
+
+impl Index<ExprId> for Body {
+    type Output = Expr;
+
+    fn index(&self, id: ExprId) -> &Expr {
+        &self.exprs[id.index()]
+    }
+}

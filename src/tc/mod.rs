@@ -1,0 +1,10 @@
+//! The `tc` dialect, and the typed view of it that lowering writes and that fusion and scheduling read.
+
+mod expr;
+mod func;
+
+pub use expr::{Binary, Body, Compare, Expr, ExprId, Load, Node, Subscript, Unary};
+pub use func::{
+    Assert, Axis, Carried, Combiner, FaultKind, For, Func, Group, Op, Output, Param, Reduction, Site, Stage, Tensor,
+    TensorId,
+};
