@@ -1,0 +1,213 @@
+//! The bounds pass on one stage: its ranges, accesses and narrowed indices.
+
+use cranelift_entity::EntityRef;
+
+use super::Prover;
+use super::demand::certain_depths;
+use super::numeric::Span;
+use crate::base::size::{Atom, Interval};
+use crate::base::{Place, ScalarType, Size, Symbol};
+use crate::tc::{Assert, Combiner, Expr, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId};
+
+/// What is known of the points of a stage.
+struct Domain {
+    /// The steps, then the axes whose intervals are known.
+    ranges: Vec<(Symbol, Interval)>,
+    /// The lengths of the leading axes whose ranges depend on no axis or data.
+    lengths: Vec<Size>,
+    /// The span of each node.
+    nodes: Vec<Span>,
+}
+
+/// Where an expression is evaluated.
+#[derive(Clone, Copy)]
+struct Use {
+    /// At every point of this many leading axes, if that is sure.
+    depth: Option<usize>,
+    place: Place,
+}
+
+impl Prover<'_> {
+    pub(super) fn stage(&mut self, stage: &mut Stage) {
+        let domain = self.domain(stage);
+        self.require_terms_to_choose_from(stage, &domain);
+        let written = Use { depth: Some(stage.parallel_rank()), place: stage.place };
+        for output in &mut stage.outputs {
+            output.unproved = self.access(output.tensor, &output.subscripts, written, &domain);
+        }
+        let depths = certain_depths(stage);
+        let mut changed: Vec<Option<Node>> = Vec::with_capacity(depths.len());
+        for (id, _) in stage.body.iter() {
+            changed.push(self.node(stage, id, Use { depth: depths[id.index()], place: stage.body.place(id) }, &domain));
+        }
+        if changed.iter().any(Option::is_some) {
+            stage.replace_nodes(changed);
+        }
+    }
+
+    fn domain(&mut self, stage: &Stage) -> Domain {
+        let mut ranges = self.checks.steps.clone();
+        for (axis, number) in stage.axes.iter().zip(0..) {
+            let symbol = Symbol::Axis(number);
+            let [lo, hi] = [&axis.lo, &axis.hi].map(|bound| match bound {
+                Subscript::Exact(size) if size.axes() == 0 => Some(self.limit_bound(&axis.name, size, stage.place)),
+                Subscript::Exact(size) => self.spans.of(size),
+                Subscript::Data(id) => Some(Span::of(stage.body[*id].ty)).filter(|span| span.within(Span::INT64)),
+            });
+            self.spans.declare(symbol, lo.unwrap_or(Span::INT64), hi.unwrap_or(Span::INT64));
+            if let (Some(lo), Some(hi)) = (lo, hi) {
+                let end = |bound: &Subscript, extreme| bound.exact().cloned().unwrap_or(Size::constant(extreme as i64));
+                ranges.push((symbol, Interval::up_to(&end(&axis.lo, lo.0), &end(&axis.hi, hi.1))));
+            }
+        }
+        let lengths = stage.axes.iter().map_while(|axis| axis.length()).collect();
+        Domain { ranges, lengths, nodes: self.spans.of_nodes(&stage.body) }
+    }
+
+    /// Asserts that `argmin` and `argmax` have something to choose from, and that they can name their choice.
+    fn require_terms_to_choose_from(&mut self, stage: &Stage, domain: &Domain) {
+        let name = stage.reductions.iter().find_map(|reduction| match reduction.combiner {
+            Combiner::ArgMin => Some("argmin"),
+            Combiner::ArgMax => Some("argmax"),
+            _ => None,
+        });
+        let rank = stage.parallel_rank();
+        let (Some(name), Some(length)) = (name, domain.lengths.get(rank)) else { return };
+        let message = format!("`{name}` has nothing to choose from: the range of `{}` is empty", stage.axes[rank].name);
+        let site = Site { kind: FaultKind::Arithmetic, message, place: stage.place };
+        self.checks.require(Assert { holds: length - 1, when: domain.lengths[..rank].to_vec(), site, values: vec![] });
+        self.fits_int32(&Size::axis(rank), Use { depth: Some(rank + 1), place: stage.place }, domain);
+    }
+
+    /// What should stand in the place of a node, if it should change.
+    fn node(&mut self, stage: &Stage, id: ExprId, at: Use, domain: &Domain) -> Option<Node> {
+        match &stage.body[id].node {
+            Node::Load(load) => {
+                let at = Use { depth: at.depth.filter(|_| load.padding.is_none()), ..at };
+                let unproved = self.access(load.tensor, &load.subscripts, at, domain);
+                let padding = load.padding.filter(|_| unproved != 0);
+                let same = (unproved, padding) == (load.unproved, load.padding);
+                (!same).then(|| Node::Load(Load { unproved, padding, ..load.clone() }))
+            }
+            Node::Narrow(wide) => {
+                let fits = domain.nodes[wide.index()].within(Span::of(ScalarType::I32))
+                    || matches!(&stage.body[*wide].node, Node::Exact(size) if self.fits_int32(size, at, domain));
+                fits.then_some(Node::Cast(*wide))
+            }
+            Node::Exact(size) if size.overflows() => {
+                let when = domain.lengths.get(..at.depth?)?.to_vec();
+                let message = "arithmetic on sizes overflows".to_owned();
+                let site = Site { kind: FaultKind::Shape, message, place: at.place };
+                self.checks.require(Assert { holds: size.clone(), when, site, values: vec![] });
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// The dimensions of an access that must be checked as it runs.
+    fn access(&mut self, tensor: TensorId, subscripts: &[Subscript], at: Use, domain: &Domain) -> u32 {
+        let tensor = &self.tensors[tensor];
+        let mut unproved = 0;
+        for (dimension, (subscript, extent)) in subscripts.iter().zip(&tensor.shape).enumerate() {
+            let safe = match subscript {
+                Subscript::Exact(index) => self.confine(index, &Interval::up_to(&0.into(), extent), at, domain, || {
+                    let name = &tensor.name;
+                    let message =
+                        format!("index {{0}} is out of bounds for dimension {dimension} of `{name}`, of extent {{1}}");
+                    (Site { kind: FaultKind::Index, message, place: at.place }, vec![extent.clone()])
+                }),
+                Subscript::Data(id) => {
+                    let least_extent = self.spans.of(extent).map_or(0, |extent| extent.0);
+                    domain.nodes[id.index()].within(Span(0, least_extent - 1))
+                }
+            };
+            unproved |= u32::from(!safe) << dimension;
+        }
+        unproved
+    }
+
+    fn fits_int32(&mut self, value: &Size, at: Use, domain: &Domain) -> bool {
+        let allowed = Interval { first: i64::from(i32::MIN).into(), last: i64::from(i32::MAX).into() };
+        self.confine(value, &allowed, at, domain, || {
+            let message = "the index or size {0} does not fit in int32".to_owned();
+            (Site { kind: FaultKind::Arithmetic, message, place: at.place }, vec![])
+        })
+    }
+
+    /// Proves or asserts that `value` stays in `allowed`, if either can be done. The error quotes the value first.
+    fn confine(
+        &mut self,
+        value: &Size,
+        allowed: &Interval,
+        at: Use,
+        domain: &Domain,
+        error: impl Fn() -> (Site, Vec<Size>),
+    ) -> bool {
+        let span = self.spans.of(value);
+        if let (Some(span), Some(first), Some(last)) = (span, allowed.first.as_constant(), allowed.last.as_constant())
+            && span.within(Span(first.into(), last.into()))
+        {
+            return true;
+        }
+        if !self.spans.is_faithful(value) {
+            return false;
+        }
+        let rooms = |first: &Size, last: &Size| [first - &allowed.first, &allowed.last - last];
+        let proved = rooms(value, value).map(|room| room.is_nonnegative(&domain.ranges));
+        if proved == [true; 2] {
+            return true;
+        }
+        let Some(when) = at.depth.and_then(|depth| domain.lengths.get(..depth)) else { return false };
+        if !reaches_its_interval(value) {
+            return false;
+        }
+        let Interval { first, last } = value.interval(&domain.ranges[self.checks.steps.len()..]);
+        for ((holds, end), proved) in rooms(&first, &last).into_iter().zip([&first, &last]).zip(proved) {
+            if !proved {
+                let (site, mut values) = error();
+                values.insert(0, end.clone());
+                self.checks.require(Assert { holds, when: when.to_vec(), site, values });
+            }
+        }
+        true
+    }
+}
+
+/// Whether an expression takes both ends of its `interval` somewhere in a box of axes: it does if it is affine, or if
+/// it is monotonic in axes that each occur once.
+fn reaches_its_interval(size: &Size) -> bool {
+    let (mut affine, mut once) = (0, 0);
+    size.terms().iter().all(|term| {
+        let axes = |atom: &Atom| Size::from(atom.clone()).axes();
+        let mut varying = term.factors.iter().filter(|atom| axes(atom) != 0);
+        let Some(atom) = varying.next() else { return true };
+        let monotonic = match atom {
+            Atom::Symbol(_) => {
+                affine |= axes(atom);
+                return varying.next().is_none() && once & affine == 0;
+            }
+            Atom::Div(pair) => pair[1].axes() == 0 && reaches_its_interval(&pair[0]),
+            Atom::Min(all) | Atom::Max(all) => {
+                all.iter().filter(|one| one.axes() != 0).count() == 1 && all.iter().all(reaches_its_interval)
+            }
+            _ => false,
+        };
+        let fresh = (affine | once) & axes(atom) == 0;
+        once |= axes(atom);
+        monotonic && fresh && varying.next().is_none()
+    })
+}
+
+impl Stage {
+    /// Replaces some nodes by others over the same, old, operands.
+    fn replace_nodes(&mut self, mut changed: Vec<Option<Node>>) {
+        let mut new: Vec<ExprId> = Vec::with_capacity(changed.len());
+        self.rebuild(Size::clone, |body, old, Expr { node, ty }, place| {
+            let node = changed[old.index()].take().map_or(node, |node| node.map(|id| new[id.index()], Size::clone));
+            new.push(body.add(node, ty, place));
+            new[old.index()]
+        });
+        self.compact();
+    }
+}

@@ -1,0 +1,149 @@
+//! Questions about one stage, and the ways to rebuild its body.
+
+use cranelift_entity::EntityRef;
+
+use super::{Axis, Body, Expr, ExprId, Load, Node, Output, Stage, Subscript, TensorId};
+use crate::base::size::Interval;
+use crate::base::{Place, Size, Symbol};
+
+/// The mask of a tensor's dimensions: the value of `unproved` before anything is proved.
+pub fn every_dimension(rank: usize) -> u32 {
+    ((1u64 << rank.min(32)) - 1) as u32
+}
+
+impl Axis {
+    /// The values, if both bounds are exact.
+    pub fn interval(&self) -> Option<Interval> {
+        Some(Interval::up_to(self.lo.exact()?, self.hi.exact()?))
+    }
+
+    /// `hi - lo`, if both are exact and use no axis. It is negative for a reversed range.
+    pub fn length(&self) -> Option<Size> {
+        let (lo, hi) = (self.lo.exact()?, self.hi.exact()?);
+        (lo.axes() | hi.axes() == 0).then(|| hi - lo)
+    }
+}
+
+impl Load {
+    /// The subscripts, if all are exact.
+    pub fn exact_subscripts(&self) -> Option<Vec<Size>> {
+        self.subscripts.iter().map(|subscript| subscript.exact().cloned()).collect()
+    }
+}
+
+impl Stage {
+    /// The number of parallel axes.
+    pub fn parallel_rank(&self) -> usize {
+        self.axes.iter().take_while(|axis| !axis.reduced).count()
+    }
+
+    /// Whether the output is a scatter.
+    pub fn is_scatter(&self) -> bool {
+        self.outputs.iter().any(|output| output.scatter.is_some())
+    }
+
+    /// The nodes that are used from outside the body: data bounds, terms, and outputs' data subscripts and values.
+    pub fn roots(&self) -> impl Iterator<Item = ExprId> {
+        let bounds = self.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).filter_map(Subscript::data);
+        let terms = self.reductions.iter().map(|reduction| reduction.term);
+        bounds.chain(terms).chain(self.outputs.iter().flat_map(Output::roots))
+    }
+
+    /// Every read.
+    pub fn loads(&self) -> impl Iterator<Item = (ExprId, &Load)> {
+        self.body
+            .iter()
+            .filter_map(|(id, expr)| if let Node::Load(load) = &expr.node { Some((id, load)) } else { None })
+    }
+
+    /// The tensors that are read or serve as a base, with repeats.
+    pub fn inputs(&self) -> impl Iterator<Item = TensorId> {
+        self.loads().map(|(_, load)| load.tensor).chain(self.outputs.iter().filter_map(|output| output.base))
+    }
+
+    /// The intervals of the axes that have exact bounds.
+    pub fn ranges(&self) -> Vec<(Symbol, Interval)> {
+        let axes = self.axes.iter().zip(0..);
+        axes.filter_map(|(axis, number)| Some((Symbol::Axis(number), axis.interval()?))).collect()
+    }
+
+    /// Drops the nodes that no root uses.
+    pub fn compact(&mut self) {
+        let live = self.body.reachable(self.roots());
+        if live.contains(&false) {
+            self.rebuild(Size::clone, |body, old, expr, place| match live[old.index()] {
+                true => body.add(expr.node, expr.ty, place),
+                false => ExprId::new(0),
+            });
+        }
+    }
+
+    /// Makes a new body from the old, node by node, and passes every exact expression of the stage through `exact`.
+    ///
+    /// `visit` gets the new body, a node's old number, the node with new operands, and its place. It says which new
+    /// node stands for it.
+    pub fn rebuild(
+        &mut self,
+        exact: impl Fn(&Size) -> Size,
+        mut visit: impl FnMut(&mut Body, ExprId, Expr, Place) -> ExprId,
+    ) {
+        let old = std::mem::take(&mut self.body);
+        let mut new: Vec<ExprId> = Vec::with_capacity(old.len());
+        for (id, expr) in old.iter() {
+            let node = expr.node.map(|operand| new[operand.index()], &exact);
+            new.push(visit(&mut self.body, id, Expr { node, ty: expr.ty }, old.place(id)));
+        }
+        self.map_roots(|id| new[id.index()], exact);
+    }
+
+    /// Replaces the roots, and the exact expressions that lie outside the body.
+    pub fn map_roots(&mut self, root: impl Fn(ExprId) -> ExprId, exact: impl Fn(&Size) -> Size) {
+        for subscript in self.outer_subscripts() {
+            *subscript = subscript.map(&root, &exact);
+        }
+        self.reductions.iter_mut().for_each(|reduction| reduction.term = root(reduction.term));
+        self.outputs.iter_mut().for_each(|output| output.value = root(output.value));
+    }
+
+    /// The bounds, and the outputs' subscripts.
+    pub(super) fn outer_subscripts(&mut self) -> impl Iterator<Item = &mut Subscript> {
+        let bounds = self.axes.iter_mut().flat_map(|axis| [&mut axis.lo, &mut axis.hi]);
+        bounds.chain(self.outputs.iter_mut().flat_map(|output| &mut output.subscripts))
+    }
+}
+
+impl Output {
+    /// The data subscripts and the value.
+    pub fn roots(&self) -> impl Iterator<Item = ExprId> {
+        self.subscripts.iter().filter_map(Subscript::data).chain([self.value])
+    }
+}
+
+impl Body {
+    /// For each node, whether it is one of `roots` or is used by one.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = ExprId>) -> Vec<bool> {
+        let mut reached = vec![false; self.len()];
+        roots.into_iter().for_each(|root| reached[root.index()] = true);
+        for (id, expr) in self.iter().rev() {
+            if reached[id.index()] {
+                expr.node.operands().iter().for_each(|operand| reached[operand.index()] = true);
+            }
+        }
+        reached
+    }
+
+    /// For each node, a bit for each axis that it uses. The result of a reduction counts as using those of `reduced`.
+    pub fn axes_used(&self, reduced: u64) -> Vec<u64> {
+        let mut used: Vec<u64> = Vec::with_capacity(self.len());
+        for (_, expr) in self.iter() {
+            let own = match &expr.node {
+                Node::Exact(size) => size.axes(),
+                Node::Load(load) => load.subscripts.iter().filter_map(Subscript::exact).fold(0, |a, s| a | s.axes()),
+                Node::Reduced(_) => reduced,
+                _ => 0,
+            };
+            used.push(expr.node.operands().iter().fold(own, |all, operand| all | used[operand.index()]));
+        }
+        used
+    }
+}
