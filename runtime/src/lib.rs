@@ -1,6 +1,25 @@
 //! Runs tcomp kernels: the calling convention, ndarray adapters, workspace and threads.
+//!
+//! This crate holds no compiler, so that a program with kernels built ahead of time can depend on it alone.
 
 pub mod abi;
+mod arguments;
+mod element;
+mod launch;
+mod memory;
+mod parallel;
 mod scalar;
+mod tensor;
+mod view;
+mod workspace;
 
+pub use arguments::{Arguments, Fingerprint, Views};
+pub use element::Element;
+pub use half::{bf16, f16};
+pub use launch::{Launch, LaunchError};
+pub use memory::{OutOfMemory, element_count, zeros};
+pub use parallel::threads;
 pub use scalar::ScalarType;
+pub use tensor::{Order, Tensor};
+pub use view::View;
+pub use workspace::Workspaces;

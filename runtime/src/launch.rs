@@ -1,0 +1,62 @@
+//! Calls a kernel's machine code.
+
+use std::num::NonZeroUsize;
+
+use smallvec::SmallVec;
+
+use crate::abi::{Entry, Fault};
+use crate::{OutOfMemory, View, Workspaces, threads};
+
+/// A kernel's code, with all that it needs for one set of shapes and strides.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// The code.
+    pub entry: Entry,
+    /// The positions among the arguments of those that are tensors, and not sizes.
+    pub tensors: Vec<usize>,
+    /// The values of the sizes and strides that were left dynamic.
+    pub symbols: Vec<i64>,
+    /// The workspace that all workers share.
+    pub shared_bytes: usize,
+    /// The workspace of each worker.
+    pub worker_bytes: usize,
+    /// The most threads to use: with none, as many as the current rayon pool has.
+    pub threads: Option<NonZeroUsize>,
+}
+
+/// Why a call failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LaunchError {
+    /// There was no memory for the workspace.
+    #[error("no memory for the workspace: {0}")]
+    Workspace(#[from] OutOfMemory),
+    /// One of the kernel's checks failed.
+    #[error("check {} failed", .0.site)]
+    Fault(Fault),
+}
+
+impl Launch {
+    /// The size of the workspace for a number of workers.
+    pub fn workspace_bytes(&self, workers: usize) -> Result<usize, OutOfMemory> {
+        let bytes = self.worker_bytes.checked_mul(workers).and_then(|bytes| bytes.checked_add(self.shared_bytes));
+        bytes.ok_or(OutOfMemory::Overflow)
+    }
+
+    /// Runs the kernel.
+    ///
+    /// # Safety
+    /// The code must still be mapped, and must have been compiled for these views' types, shapes and strides and for
+    /// this launch's other fields. The views that it writes must be writable.
+    pub unsafe fn run(&self, views: &mut [View<'_>], workspaces: &Workspaces) -> Result<(), LaunchError> {
+        let mut arguments = SmallVec::<[i64; 128]>::new();
+        arguments.extend(self.tensors.iter().map(|&position| views[position].as_ptr().expose_provenance() as i64));
+        arguments.extend_from_slice(&self.symbols);
+        let threads = threads(self.threads);
+        let mut fault = Fault::default();
+        let site = workspaces.with(self.workspace_bytes(threads.workers as usize)?, |workspace| {
+            // SAFETY: the caller vouches for the code and the tensors, and the workspace has room for every worker.
+            unsafe { (self.entry)(arguments.as_ptr(), workspace.as_mut_ptr(), &threads, &mut fault) }
+        })?;
+        if site == 0 { Ok(()) } else { Err(LaunchError::Fault(Fault { site: site.into(), ..fault })) }
+    }
+}
