@@ -2,6 +2,7 @@
 
 mod builder;
 mod ir;
+mod nest;
 
 pub mod math;
 
@@ -9,3 +10,4 @@ pub use builder::{Builder, Counter};
 pub use ir::{
     Access, Address, Block, Carry, Condition, Def, Function, FunctionId, Inst, Lane, Module, Op, Part, Type, Value,
 };
+pub use nest::build;

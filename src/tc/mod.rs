@@ -5,6 +5,8 @@ mod expr;
 mod func;
 mod specialise;
 mod stage;
+mod guess;
+pub mod sharing;
 
 pub use expr::{Binary, Body, Compare, Expr, ExprId, Load, Node, Subscript, Unary};
 pub use func::{
@@ -12,3 +14,4 @@ pub use func::{
     TensorId,
 };
 pub use stage::every_dimension;
+pub use guess::Guess;

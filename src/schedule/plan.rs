@@ -1,0 +1,214 @@
+//! A schedule, as plain data.
+//!
+//! Addresses, bounds and tile positions are all [`Size`] expressions. Pointers and loop counters are `Symbol::Local`s.
+
+use rustc_hash::FxHashMap;
+
+use crate::base::{ScalarType, Size, Symbol};
+use crate::tc::{Assert, Stage, TensorId};
+
+/// The address of the workspace.
+pub const SHARED: Symbol = Symbol::Local(0);
+/// The address of the current worker's part of the workspace.
+pub const SCRATCH: Symbol = Symbol::Local(1);
+/// Numbers from here on are for whoever builds loops.
+pub const FIRST_FREE_LOCAL: u32 = 1 << 30;
+
+/// The address of a tensor parameter or result, by its position among the kernel's arguments.
+pub fn argument(position: usize) -> Symbol {
+    Symbol::Local(2 + position as u32)
+}
+
+/// How a function runs: its loops, and the place of each tensor in memory.
+#[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    /// What runs, in order.
+    pub steps: Vec<Step>,
+    /// How many addresses the arguments start with.
+    pub addresses: usize,
+    /// The sizes and strides that follow them.
+    pub symbols: Vec<Symbol>,
+    /// The workspace that all workers share.
+    pub shared_bytes: Size,
+    /// The workspace that each worker needs besides.
+    pub worker_bytes: Size,
+    /// The user's names for sizes and loop variables, and ours for tiles.
+    pub names: FxHashMap<Symbol, String>,
+    /// Each temporary that is stored whole, with its shape.
+    pub stored: Vec<(String, Vec<Size>)>,
+    /// Each temporary that is stored a tile at a time, with the tile's shape.
+    pub tiled: Vec<(String, Vec<Size>)>,
+}
+
+impl Schedule {
+    /// Whether any loop may run on several threads.
+    pub fn is_parallel(&self) -> bool {
+        self.steps.iter().any(Step::is_parallel)
+    }
+}
+
+/// A part of a schedule.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// A check on sizes.
+    Assert(Assert),
+    /// A loop whose passes run in order.
+    Repeat {
+        /// The variable.
+        symbol: Symbol,
+        /// Its values.
+        span: Span,
+        /// One pass.
+        body: Vec<Step>,
+    },
+    /// Loops whose passes are independent.
+    Tiles {
+        /// Each counter, outermost first, with its number of values, which is not negative.
+        counters: Vec<(Symbol, Size)>,
+        /// They go to several threads if this is positive.
+        parallel: Size,
+        /// One tile.
+        body: Vec<Step>,
+    },
+    /// One stage over a box of points.
+    Nest(Box<Nest>),
+}
+
+impl Step {
+    /// Whether any loop in it may run on several threads.
+    pub fn is_parallel(&self) -> bool {
+        match self {
+            Step::Tiles { parallel, .. } => parallel.as_constant().is_none_or(|excess| excess > 0),
+            Step::Repeat { body, .. } => body.iter().any(Step::is_parallel),
+            Step::Assert(_) | Step::Nest(_) => false,
+        }
+    }
+}
+
+/// The values `lo..lo + len`. None if `len` is not positive.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    /// The first value.
+    pub lo: Size,
+    /// How many.
+    pub len: Size,
+    /// Every positive value that `len` can have, if they are known.
+    pub lengths: Option<Vec<i64>>,
+}
+
+impl Span {
+    /// The values `lo..lo + len`.
+    pub fn new(lo: Size, len: Size) -> Span {
+        Span { lengths: len.as_constant().map(|len| vec![len]), lo, len }
+    }
+
+    /// The greatest length, if it is known.
+    pub fn longest(&self) -> Option<i64> {
+        Some(self.lengths.as_ref()?.iter().copied().max().unwrap_or(0))
+    }
+}
+
+/// Where the elements of a tensor, or of one tile of it, lie in memory.
+#[derive(Clone, Debug)]
+pub struct View {
+    /// The name, for errors.
+    pub name: String,
+    /// The element type.
+    pub element: ScalarType,
+    /// The extents that subscripts are checked against.
+    pub shape: Vec<Size>,
+    /// The address of the element at `origin`.
+    pub base: Size,
+    /// The subscripts of the first element held.
+    pub origin: Vec<Size>,
+    /// The distance, in elements, between neighbours in each dimension.
+    pub strides: Vec<Size>,
+    /// Set if one dimension is cut into panels.
+    pub panel: Option<Panel>,
+    /// Whether a whole vector may be read wherever its first lane may.
+    pub slack: bool,
+}
+
+/// A dimension cut into pieces of one register tile's width, each of which lies together in memory.
+#[derive(Clone, Debug)]
+pub struct Panel {
+    /// The dimension.
+    pub dimension: usize,
+    /// The elements of it in each panel.
+    pub width: i64,
+    /// The distance, in elements, between panels.
+    pub stride: Size,
+}
+
+impl View {
+    /// The address of an element.
+    pub fn address(&self, subscripts: impl IntoIterator<Item = Size>) -> Size {
+        let offset = |(dimension, subscript): (usize, Size)| {
+            let at = subscript - &self.origin[dimension];
+            match self.panel.as_ref().filter(|panel| panel.dimension == dimension) {
+                Some(panel) => at.floor_div(panel.width) * &panel.stride + at.floor_rem(panel.width),
+                None => at * &self.strides[dimension],
+            }
+        };
+        subscripts.into_iter().enumerate().map(offset).sum::<Size>() * self.element.bytes() as i64 + &self.base
+    }
+
+    /// How far, in elements, an access moves for one step of an axis. None unless each subscript is exact and linear
+    /// in that axis, or `None` itself to say that it does not move.
+    pub fn stride_along<'a>(
+        &self,
+        subscripts: impl IntoIterator<Item = Option<&'a Size>>,
+        axis: usize,
+    ) -> Option<Size> {
+        let mut total = Size::constant(0);
+        for (subscript, stride) in subscripts.into_iter().zip(&self.strides) {
+            if let Some(subscript) = subscript.filter(|subscript| subscript.axes() & 1 << axis != 0) {
+                let step = subscript.linear(Symbol::Axis(axis as u32))?.0;
+                total = total + (step.axes() == 0).then_some(step)? * stride;
+            }
+        }
+        Some(total)
+    }
+}
+
+/// The views of the tensors that a stage reads and writes.
+pub type Views = FxHashMap<TensorId, View>;
+
+/// The points that the innermost loop body computes at once, in registers.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RegisterTile {
+    /// The axis along which vectors lie.
+    pub vector: Option<usize>,
+    /// The lanes of a vector: 1 with no vector axis.
+    pub lanes: usize,
+    /// For each axis, how many vectors or points side by side.
+    pub unroll: Vec<usize>,
+}
+
+impl RegisterTile {
+    /// The points that it covers along an axis.
+    pub fn width(&self, axis: usize) -> usize {
+        self.unroll[axis] * if self.vector == Some(axis) { self.lanes } else { 1 }
+    }
+}
+
+/// One stage over a box of points.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    /// What is computed. Every output is written in place.
+    pub stage: Stage,
+    /// Where its tensors are.
+    pub views: Views,
+    /// The range of each axis. With none, the stage's own bounds are computed as it runs.
+    pub spans: Vec<Option<Span>>,
+    /// It does nothing unless these are all positive.
+    pub when: Vec<Size>,
+    /// The loops, outermost first: parallel axes, then reduction axes.
+    pub order: Vec<usize>,
+    /// The innermost body.
+    pub tile: RegisterTile,
+    /// Each term is `Mul` of two pairs of 16-bit integers, and means their dot product.
+    pub pairs: bool,
+    /// Integers are computed in 16-bit lanes, which hold all the bits that matter.
+    pub narrow: bool,
+}

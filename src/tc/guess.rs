@@ -1,0 +1,119 @@
+//! Likely values of sizes, for deciding what pays. Nothing that must be right depends on them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Func, Op, Param, Stage, Subscript};
+use crate::base::size::MAX_EXTENT;
+use crate::base::{Size, Symbol};
+
+/// An argument of unknown shape is taken to have about this many elements.
+const ELEMENTS: f64 = (1 << 20) as f64;
+/// The likely length of a range that depends on data.
+const RAGGED: f64 = 32.0;
+/// The likely length of a sliding window.
+const WINDOW: i64 = 3;
+
+/// A likely value for each symbol of a function.
+#[derive(Clone, Debug, Default)]
+pub struct Guess {
+    values: FxHashMap<Symbol, i64>,
+}
+
+impl Guess {
+    /// Guesses from the signature alone.
+    pub fn from_signature(func: &Func) -> Guess {
+        let mut values = FxHashMap::default();
+        for param in &func.params {
+            let (Param::Input(tensor) | Param::Inout { before: tensor, .. }) = *param else { continue };
+            let symbols: Vec<Symbol> = func.tensors[tensor].shape.iter().filter_map(Size::as_symbol).collect();
+            let each = (ELEMENTS.powf(1.0 / symbols.len() as f64) / 16.0).round().max(2.0) as i64 * 16;
+            for symbol in symbols {
+                values.entry(symbol).and_modify(|value: &mut i64| *value = each.min(*value)).or_insert(each);
+            }
+        }
+        Guess { values }
+    }
+
+    /// Guesses from the signature and from how each size is used.
+    pub fn new(func: &Func) -> Guess {
+        let mut guess = Guess::from_signature(func);
+        guess.learn(&func.body);
+        guess
+    }
+
+    fn learn(&mut self, ops: &[Op]) {
+        for op in ops {
+            match op {
+                Op::Stage(stage) => {
+                    let ends = (0..stage.axes.len()).filter(|&axis| stage.is_window(axis)).map(|a| &stage.axes[a].hi);
+                    self.values.extend(ends.filter_map(|hi| hi.exact()?.as_symbol()).map(|size| (size, WINDOW)));
+                }
+                Op::For(sequence) => {
+                    let middle = (self.value(&sequence.lo) + self.value(&sequence.hi)) / 2.0;
+                    self.values.insert(Symbol::Step(sequence.step), middle as i64);
+                    self.learn(&sequence.body);
+                }
+                Op::Group(group) => self.learn(&group.body),
+                Op::Assert(_) => {}
+            }
+        }
+    }
+
+    /// The likely value of an expression.
+    pub fn value(&self, size: &Size) -> f64 {
+        self.with_axes(size, &[])
+    }
+
+    fn with_axes(&self, size: &Size, middles: &[f64]) -> f64 {
+        let value = |symbol| match symbol {
+            Symbol::Axis(axis) => middles.get(axis as usize).map_or(0, |middle| *middle as i64),
+            Symbol::Stride(_) => 1 << 12,
+            Symbol::Local(_) => 0,
+            _ => self.values.get(&symbol).copied().unwrap_or(16),
+        };
+        size.evaluate(&value).unwrap_or(MAX_EXTENT) as f64
+    }
+
+    /// The likely length of each axis of a stage: at least 1.
+    pub fn extents(&self, stage: &Stage) -> Vec<f64> {
+        let mut middles = Vec::new();
+        let extent = |axis: &super::Axis| {
+            let (lo, length) = match (&axis.lo, &axis.hi) {
+                (Subscript::Exact(lo), Subscript::Exact(hi)) => {
+                    (self.with_axes(lo, &middles), self.with_axes(&(hi - lo), &middles).max(1.0))
+                }
+                _ => (0.0, RAGGED),
+            };
+            middles.push(lo + (length - 1.0) / 2.0);
+            length
+        };
+        stage.axes.iter().map(extent).collect()
+    }
+
+    /// The likely number of points of a stage.
+    pub fn points(&self, stage: &Stage) -> f64 {
+        self.extents(stage).iter().product()
+    }
+}
+
+impl Stage {
+    /// Whether an axis is a reduction that slides along a parallel axis, in a stage with others to reduce or alone.
+    pub fn is_window(&self, axis: usize) -> bool {
+        let parallel = self.parallel_axes();
+        let slides = |axes: u64| axes & (1 << axis) != 0 && axes & parallel != 0;
+        let mut subscripts = self.body.iter().filter_map(|(_, expr)| expr.node.as_load()).flat_map(|l| &l.subscripts);
+        self.axes[axis].reduced && subscripts.any(|subscript| subscript.exact().is_some_and(|s| slides(s.axes())))
+    }
+
+    /// A bit for each parallel axis.
+    pub fn parallel_axes(&self) -> u64 {
+        self.axes.iter().enumerate().filter(|(_, axis)| !axis.reduced).fold(0, |bits, (at, _)| bits | 1 << at)
+    }
+}
+
+impl super::Node {
+    /// The load, if this is one.
+    pub fn as_load(&self) -> Option<&super::Load> {
+        if let super::Node::Load(load) = self { Some(load) } else { None }
+    }
+}

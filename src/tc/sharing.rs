@@ -1,0 +1,271 @@
+//! Which outer loops some stages can share.
+//!
+//! ```text
+//! V(y, x) = I(y, x) + I(y + 1, x)
+//! O(y, x) = V(y, x) + V(y, x + 2)
+//! ```
+//! share `y`, where a tile of `O` needs the same tile of `V`, and `x`, where it needs two more columns.
+
+use rustc_hash::FxHashMap;
+
+use super::{For, Func, Guess, Load, Op, Output, Stage, Subscript, TensorId};
+use crate::base::size::{Atom, Interval};
+use crate::base::{Size, Symbol};
+
+/// With fewer points than this, shared loops would leave threads idle.
+const LEAST_SHARED_POINTS: f64 = 4.0;
+/// A stage that starts a group and is this much smaller than the largest would only constrain its tiles.
+const NEGLIGIBLE: f64 = 1.0 / 100.0;
+
+/// The part of one of its axes that a stage computes for the tile `first..=last` of a shared loop:
+/// `scale * first + before ..= scale * last + after`, as far as that lies in the axis's range.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reach {
+    /// The stage's axis.
+    pub axis: usize,
+    /// Its steps for each step of the shared loop.
+    pub scale: i64,
+    /// Added to the first.
+    pub before: Size,
+    /// Added to the last.
+    pub after: Size,
+}
+
+impl Reach {
+    /// The tile itself.
+    pub fn identity(axis: usize) -> Reach {
+        Reach { axis, scale: 1, before: 0.into(), after: 0.into() }
+    }
+
+    /// Whether the parts for different tiles are disjoint and cover the axis.
+    pub fn is_identity(&self) -> bool {
+        *self == Reach::identity(self.axis)
+    }
+}
+
+/// A loop that every stage can run inside.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SharedAxis {
+    /// One for each stage.
+    pub stages: Vec<Reach>,
+}
+
+/// A read, by one stage, of what an earlier one defines.
+struct Edge<'a> {
+    consumer: usize,
+    load: &'a Load,
+    producer: usize,
+    /// The producer's axis for each dimension.
+    axes: Vec<usize>,
+}
+
+/// The loops that stages, given in order, can share. None unless each writes its outputs whole.
+pub fn shared_axes(func: &Func, stages: &[&Stage]) -> Vec<SharedAxis> {
+    let (Some(edges), Some(last)) = (edges(func, stages), stages.last()) else { return Vec::new() };
+    let mut found: Vec<SharedAxis> = Vec::new();
+    for seed in (0..last.axes.len()).filter(|&axis| !last.axes[axis].reduced) {
+        let Some(reaches) = match_axes(stages, &edges, seed).and_then(|axes| reaches(func, stages, &edges, &axes))
+        else {
+            continue;
+        };
+        if found.iter().all(|other| other.stages.iter().zip(&reaches).all(|(a, b)| a.axis != b.axis)) {
+            found.push(SharedAxis { stages: reaches });
+        }
+    }
+    found
+}
+
+/// Whether sharing loops among these stages is likely to pay. The scheduler may still split them.
+pub fn worth_sharing(func: &Func, stages: &[&Stage]) -> bool {
+    let (shared, guess) = (shared_axes(func, stages), Guess::from_signature(func));
+    let (Some(edges), Some(last), false) = (edges(func, stages), stages.last(), shared.is_empty()) else {
+        return false;
+    };
+    let extents = guess.extents(last);
+    let points: f64 = shared.iter().map(|axis| extents[axis.stages[stages.len() - 1].axis]).product();
+    let largest = stages.iter().map(|stage| guess.points(stage)).fold(0.0, f64::max);
+    let negligible =
+        |at: usize| edges.iter().all(|edge| edge.consumer != at) && guess.points(stages[at]) < largest * NEGLIGIBLE;
+    points >= LEAST_SHARED_POINTS && !(0..stages.len()).any(negligible)
+}
+
+/// The axis of each dimension, if a stage writes every element of an output at a permutation of its parallel axes.
+pub fn whole_output(func: &Func, stage: &Stage, output: &Output) -> Option<Vec<usize>> {
+    let axis_of = |(subscript, extent): (&Subscript, &Size)| {
+        let Symbol::Axis(at) = subscript.exact()?.as_symbol()? else { return None };
+        let (lo, hi) = (stage.axes[at as usize].lo.exact()?, stage.axes[at as usize].hi.exact()?);
+        (lo.as_constant() == Some(0) && (hi == extent || hi.at_least(0) == *extent)).then_some(at as usize)
+    };
+    let axes: Vec<usize> =
+        output.subscripts.iter().zip(&func.tensors[output.tensor].shape).map(axis_of).collect::<Option<_>>()?;
+    let bits = axes.iter().fold(0u64, |bits, axis| bits | 1 << axis);
+    (output.scatter.is_none() && bits == stage.parallel_axes() && axes.len() == bits.count_ones() as usize)
+        .then_some(axes)
+}
+
+fn edges<'a>(func: &Func, stages: &[&'a Stage]) -> Option<Vec<Edge<'a>>> {
+    let mut producers: FxHashMap<TensorId, (usize, Vec<usize>)> = FxHashMap::default();
+    let mut edges = Vec::new();
+    for (consumer, stage) in stages.iter().enumerate() {
+        for load in stage.body.iter().filter_map(|(_, expr)| expr.node.as_load()) {
+            if let Some((producer, axes)) = producers.get(&load.tensor) {
+                edges.push(Edge { consumer, load, producer: *producer, axes: axes.clone() });
+            }
+        }
+        for output in &stage.outputs {
+            producers.insert(output.tensor, (consumer, whole_output(func, stage, output)?));
+        }
+    }
+    Some(edges)
+}
+
+/// Follows subscripts, both ways, from one axis of the last stage to an axis of every stage.
+fn match_axes(stages: &[&Stage], edges: &[Edge], seed: usize) -> Option<Vec<usize>> {
+    let mut axes = vec![None; stages.len()];
+    axes[stages.len() - 1] = Some(seed);
+    while let Some(edge) = edges.iter().rev().find(|e| axes[e.consumer].is_some() != axes[e.producer].is_some()) {
+        let parallel = stages[edge.consumer].parallel_axes();
+        let uses = |subscript: &Subscript| subscript.exact().map_or(0, |size| size.axes() & parallel);
+        let mut dimensions = edge.load.subscripts.iter().map(uses).zip(&edge.axes);
+        if let Some(axis) = axes[edge.consumer] {
+            axes[edge.producer] = Some(*dimensions.find(|(uses, _)| *uses == 1 << axis)?.1);
+        } else {
+            let (uses, _) = dimensions.find(|(uses, axis)| Some(**axis) == axes[edge.producer] && *uses != 0)?;
+            axes[edge.consumer] = Some(uses.trailing_zeros() as usize);
+        }
+    }
+    axes.into_iter().collect()
+}
+
+/// Works back from the stages that nothing here reads, to what each stage must compute.
+fn reaches(func: &Func, stages: &[&Stage], edges: &[Edge], axes: &[usize]) -> Option<Vec<Reach>> {
+    let mut found: Vec<Option<Reach>> = vec![None; stages.len()];
+    for edge in edges.iter().rev() {
+        let reader = found[edge.consumer].get_or_insert_with(|| Reach::identity(axes[edge.consumer])).clone();
+        let dimension = edge.axes.iter().position(|axis| *axis == axes[edge.producer])?;
+        let extent = &func.tensors[edge.load.tensor].shape[dimension];
+        let (step, offsets) = window(stages[edge.consumer], reader.axis, &edge.load.subscripts[dimension], extent)?;
+        let mut reach = Reach {
+            axis: axes[edge.producer],
+            scale: reader.scale.checked_mul(step).filter(|scale| *scale <= 64)?,
+            before: reader.before * step + offsets.first,
+            after: reader.after * step + offsets.last,
+        };
+        if let Some(other) = &found[edge.producer] {
+            (reach.before, reach.after) = (reach.before.at_most(&other.before), reach.after.at_least(&other.after));
+            (other.scale == reach.scale).then_some(())?;
+        }
+        found[edge.producer] = Some(reach);
+    }
+    Some(found.into_iter().zip(axes).map(|(reach, &axis)| reach.unwrap_or(Reach::identity(axis))).collect())
+}
+
+/// A step and offsets such that a subscript, where it is in bounds, is `step * axis` plus one of the offsets.
+fn window(stage: &Stage, axis: usize, subscript: &Subscript, extent: &Size) -> Option<(i64, Interval)> {
+    let whole = subscript.exact()?;
+    let inner = without_clamps(whole, extent);
+    let (step, rest) = inner.linear(Symbol::Axis(axis as u32))?;
+    let step = step.as_constant().filter(|step| *step > 0)?;
+    let range = |(at, axis): (usize, &super::Axis)| {
+        Some((Symbol::Axis(at as u32), Interval::up_to(axis.lo.exact()?, axis.hi.exact()?)))
+    };
+    let reduced: Vec<_> = stage.axes.iter().enumerate().filter(|(_, axis)| axis.reduced).filter_map(range).collect();
+    let offsets = rest.interval(&reduced);
+    let varies = |size: &Size| size.overflows() || size.any_symbol(|symbol| !matches!(symbol, Symbol::Size(_)));
+    if varies(&offsets.first) || varies(&offsets.last) {
+        return None;
+    }
+    if inner == *whole {
+        return Some((step, offsets));
+    }
+    // A clamp moves a subscript towards the axis itself, if that is in bounds.
+    let inside = step == 1 && (extent - stage.axes[axis].hi.exact()?).is_nonnegative(&[]);
+    inside.then(|| (1, offsets.hull(&Interval::point(0.into()))))
+}
+
+fn without_clamps(subscript: &Size, extent: &Size) -> Size {
+    let (pair, edge) = match subscript.as_atom() {
+        Some(Atom::Min(pair)) if pair.len() == 2 => (pair, extent - 1),
+        Some(Atom::Max(pair)) if pair.len() == 2 => (pair, 0.into()),
+        _ => return subscript.clone(),
+    };
+    pair.iter()
+        .position(|one| *one == edge)
+        .map_or_else(|| subscript.clone(), |at| without_clamps(&pair[1 - at], extent))
+}
+
+/// The axes along which the steps of a loop are independent, so that the loop can run inside a loop over them.
+/// Each lists an axis for every stage inside the loop, in order; they all have one range, which no step changes.
+pub fn independent_axes(func: &Func, sequence: &For) -> Vec<Vec<usize>> {
+    let (mut stages, mut same) = (Vec::new(), Vec::new());
+    flatten(sequence, &sequence.body, &mut stages, &mut same);
+    let Some(first) = stages.first() else { return Vec::new() };
+    let fixed = |bound: &Subscript| bound.exact().is_some_and(|b| !b.any_symbol(|s| !matches!(s, Symbol::Size(_))));
+    let seeds = first.axes.iter().enumerate().filter(|(_, axis)| !axis.reduced && fixed(&axis.lo) && fixed(&axis.hi));
+    let mut found: Vec<Vec<usize>> = Vec::new();
+    for axes in seeds.filter_map(|(seed, _)| independent(func, &stages, &same, seed)) {
+        if found.iter().all(|other| other.iter().zip(&axes).all(|(a, b)| a != b)) {
+            found.push(axes);
+        }
+    }
+    found
+}
+
+/// Collects the stages in a loop, and the pairs of tensors that are one variable.
+fn flatten<'a>(sequence: &For, ops: &'a [Op], stages: &mut Vec<&'a Stage>, same: &mut Vec<(TensorId, TensorId)>) {
+    same.extend(sequence.carried.iter().flat_map(|c| [(c.before, c.init), (c.after, c.before), (c.result, c.before)]));
+    for op in ops {
+        match op {
+            Op::Stage(stage) => {
+                same.extend(stage.outputs.iter().map(|output| (output.tensor, output.base.unwrap_or(output.tensor))));
+                stages.push(stage);
+            }
+            Op::For(inner) => flatten(inner, &inner.body, stages, same),
+            Op::Group(group) => flatten(sequence, &group.body, stages, same),
+            Op::Assert(_) => {}
+        }
+    }
+}
+
+fn independent(func: &Func, stages: &[&Stage], same: &[(TensorId, TensorId)], seed: usize) -> Option<Vec<usize>> {
+    let mut parents: FxHashMap<TensorId, TensorId> = FxHashMap::default();
+    let root = |parents: &FxHashMap<TensorId, TensorId>, mut tensor: TensorId| {
+        while let Some(&parent) = parents.get(&tensor).filter(|parent| **parent != tensor) {
+            tensor = parent;
+        }
+        tensor
+    };
+    for &(a, b) in same {
+        let (a, b) = (root(&parents, a), root(&parents, b));
+        parents.extend([(a, b), (b, b)]);
+    }
+    let range = &stages[0].axes[seed];
+    let mut dimensions: FxHashMap<TensorId, usize> = FxHashMap::default();
+    let mut axes = Vec::new();
+    for stage in stages {
+        let loads = stage.body.iter().filter_map(|(_, expr)| expr.node.as_load()).map(|l| (l.tensor, &l.subscripts));
+        let accesses = loads.chain(stage.outputs.iter().map(|output| (output.tensor, &output.subscripts)));
+        let changing = accesses.filter(|(tensor, _)| parents.contains_key(tensor));
+        let accesses: Vec<_> = changing.map(|(tensor, subscripts)| (root(&parents, tensor), subscripts)).collect();
+        let place = |axis: usize, (tensor, subscripts): (TensorId, &[Subscript]), known: &FxHashMap<_, usize>| {
+            let bare = Subscript::Exact(Size::axis(axis));
+            let dimension = known.get(&tensor).copied().or_else(|| subscripts.iter().position(|s| *s == bare))?;
+            let whole = range.hi.exact() == Some(&func.tensors[tensor].shape[dimension]);
+            (subscripts[dimension] == bare && whole).then_some(dimension)
+        };
+        let suits = |axis: &usize| {
+            let one = &stage.axes[*axis];
+            (one.reduced, &one.lo, &one.hi) == (false, &range.lo, &range.hi)
+                && (!axes.is_empty() || *axis == seed)
+                && accesses
+                    .iter()
+                    .all(|(tensor, subscripts)| place(*axis, (*tensor, subscripts), &dimensions).is_some())
+        };
+        let axis = (0..stage.axes.len()).find(suits)?;
+        for (tensor, subscripts) in accesses {
+            dimensions.insert(tensor, place(axis, (tensor, subscripts), &dimensions)?);
+        }
+        axes.push(axis);
+    }
+    (range.lo.exact()?.as_constant() == Some(0)).then_some(axes)
+}
