@@ -1,12 +1,16 @@
 //! The vocabulary that every stage shares: scalars, built-ins, size expressions, places and targets.
 
 mod builtin;
+mod diagnostic;
+mod operators;
 mod place;
 pub mod size;
 mod target;
 
 pub use builtin::Builtin;
-pub use place::Place;
+pub use diagnostic::{Diagnostic, Severity};
+pub use operators::{Binary, Combiner, Compare, Unary};
+pub use place::{Place, Span};
 pub use size::{Size, Symbol};
 pub use target::{Arch, Isa, Target};
 pub use tcomp_runtime::ScalarType;

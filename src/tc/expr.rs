@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::TensorId;
-use crate::base::{Builtin, Place, ScalarType, Size};
+use crate::base::{Binary, Builtin, Compare, Place, ScalarType, Size, Unary};
 
 /// A node of a [`Body`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,59 +39,6 @@ pub struct Load {
     /// A bit for each dimension whose subscript is checked as it runs. Only the bounds pass clears bits, and they are
     /// no part of the IR's text, so that edited IR is as safe as any other.
     pub unproved: u32,
-}
-
-/// An operation with one operand, of the result's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Unary {
-    /// Negation.
-    Neg,
-    /// The absolute value.
-    Abs,
-    /// The complement of an integer's bits, or of a bool.
-    Not,
-}
-
-/// An operation with two operands, both of the result's type. Arithmetic and shifts are on 32 or 64 bits only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Binary {
-    /// `+`
-    Add,
-    /// `-`
-    Sub,
-    /// `*`
-    Mul,
-    /// `/`. On integers it rounds down, and fails on a zero divisor.
-    Div,
-    /// `%`, with the divisor's sign. On integers it fails on a zero divisor.
-    Rem,
-    /// `min`, which propagates NaN.
-    Min,
-    /// `max`, which propagates NaN.
-    Max,
-    /// `&`
-    And,
-    /// `|`
-    Or,
-    /// `^`
-    Xor,
-    /// `<<`, with the count modulo the width.
-    Shl,
-    /// `>>`, likewise, keeping the sign of a signed value.
-    Shr,
-}
-
-/// A comparison of two operands of one type. Only `Ne` holds of a NaN.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Compare {
-    /// `==`
-    Eq,
-    /// `!=`
-    Ne,
-    /// `<`
-    Lt,
-    /// `<=`
-    Le,
 }
 
 /// What a node computes.

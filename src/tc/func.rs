@@ -5,7 +5,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Body, ExprId, Subscript};
-use crate::base::{Place, ScalarType, Size};
+use crate::base::{Combiner, Place, ScalarType, Size};
 
 /// A tensor value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -98,23 +98,6 @@ pub struct Axis {
     pub lo: Subscript,
     /// One past the last value.
     pub hi: Subscript,
-}
-
-/// How values are folded together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Combiner {
-    /// `+`, from 0.
-    Add,
-    /// `*`, from 1.
-    Mul,
-    /// `min`, from the greatest value.
-    Min,
-    /// `max`, from the least value.
-    Max,
-    /// The int32 value of the one reduction axis at the least term. An empty range is an error.
-    ArgMin,
-    /// Likewise at the greatest term.
-    ArgMax,
 }
 
 /// A fold, from the identity, of one term for each point of the reduction axes. `Node::Reduced` reads the result.

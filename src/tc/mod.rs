@@ -8,10 +8,10 @@ mod stage;
 mod guess;
 pub mod sharing;
 
-pub use expr::{Binary, Body, Compare, Expr, ExprId, Load, Node, Subscript, Unary};
+pub use crate::base::{Binary, Combiner, Compare, Unary};
+pub use expr::{Body, Expr, ExprId, Load, Node, Subscript};
 pub use func::{
-    Assert, Axis, Carried, Combiner, FaultKind, For, Func, Group, Op, Output, Param, Reduction, Site, Stage, Tensor,
-    TensorId,
+    Assert, Axis, Carried, FaultKind, For, Func, Group, Op, Output, Param, Reduction, Site, Stage, Tensor, TensorId,
 };
 pub use stage::every_dimension;
 pub use guess::Guess;

@@ -1,0 +1,71 @@
+//! The operations on scalars.
+
+/// An operation with one operand, of the result's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// Negation.
+    Neg,
+    /// The absolute value.
+    Abs,
+    /// The complement of an integer's bits, or of a bool.
+    Not,
+}
+
+/// An operation with two operands, both of the result's type. Arithmetic and shifts are on 32 or 64 bits only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    /// `+`
+    Add,
+    /// `-`
+    Sub,
+    /// `*`
+    Mul,
+    /// `/`. On integers it rounds down, and fails on a zero divisor.
+    Div,
+    /// `%`, with the divisor's sign. On integers it fails on a zero divisor.
+    Rem,
+    /// `min`, which propagates NaN.
+    Min,
+    /// `max`, which propagates NaN.
+    Max,
+    /// `&`
+    And,
+    /// `|`
+    Or,
+    /// `^`
+    Xor,
+    /// `<<`, with the count modulo the width.
+    Shl,
+    /// `>>`, likewise, keeping the sign of a signed value.
+    Shr,
+}
+
+/// A comparison of two operands of one type. Only `Ne` holds of a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    /// `==`
+    Eq,
+    /// `!=`
+    Ne,
+    /// `<`
+    Lt,
+    /// `<=`
+    Le,
+}
+
+/// How values are folded together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combiner {
+    /// `+`, from 0.
+    Add,
+    /// `*`, from 1.
+    Mul,
+    /// `min`, from the greatest value.
+    Min,
+    /// `max`, from the least value.
+    Max,
+    /// The int32 value of the one reduction axis at the least term. An empty range is an error.
+    ArgMin,
+    /// Likewise at the greatest term.
+    ArgMax,
+}

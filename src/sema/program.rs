@@ -1,0 +1,222 @@
+//! A checked program: every name resolved, every conversion explicit, every range and shape inferred.
+//!
+//! Shapes and ranges are expressions in the sizes of their def's signature. What cannot be decided until those are
+//! known is a [`Check`].
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use super::{Body, ExprId};
+use crate::base::{Combiner, Diagnostic, Place, ScalarType, Size};
+
+/// A def of a [`Program`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DefId(u32);
+entity_impl!(DefId, "def");
+
+/// A tensor of a [`Def`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TensorId(u32);
+entity_impl!(TensorId, "tensor");
+
+/// The defs of one source file.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// In the order of the source.
+    pub defs: PrimaryMap<DefId, Def>,
+    /// In the order of the source.
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Program {
+    /// The def with this name.
+    pub fn find(&self, name: &str) -> Option<DefId> {
+        self.defs.iter().find_map(|(id, def)| (def.name == name).then_some(id))
+    }
+}
+
+/// One def. `Display` gives its signature, with the inferred types and shapes of its results.
+#[derive(Clone, Debug, Default)]
+pub struct Def {
+    /// Its name.
+    pub name: String,
+    /// Where its name is.
+    pub place: Place,
+    /// The name of each `Symbol::Size`. Each is a `size` parameter or a whole dimension of a parameter.
+    pub sizes: Vec<String>,
+    /// The parameters, results and temporaries.
+    pub tensors: PrimaryMap<TensorId, Tensor>,
+    /// The parameters, in order.
+    pub params: Vec<Param>,
+    /// The results, in order.
+    pub results: Vec<TensorId>,
+    /// The statements, in order.
+    pub body: Vec<Statement>,
+    /// How deeply calls and loops nest below it.
+    pub depth: usize,
+}
+
+impl Def {
+    /// The parameters that are tensors or scalars, in order.
+    pub fn tensor_params(&self) -> impl Iterator<Item = TensorId> {
+        self.params.iter().filter_map(|param| match *param {
+            Param::Input(tensor) | Param::Inout(tensor) => Some(tensor),
+            Param::Size(_) => None,
+        })
+    }
+
+    /// Whether it may be called in an expression: it has only scalar inputs, and one scalar result.
+    pub fn is_all_scalar(&self) -> bool {
+        let scalar = |tensor: TensorId| self.tensors[tensor].shape.is_empty();
+        self.params.iter().all(|param| matches!(*param, Param::Input(tensor) if scalar(tensor)))
+            && matches!(self.results[..], [result] if scalar(result))
+    }
+}
+
+/// A named tensor. A scalar has rank 0.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tensor {
+    /// The user's name.
+    pub name: String,
+    /// The element type.
+    pub element: ScalarType,
+    /// The extents, in terms of `Symbol::Size` alone.
+    pub shape: Vec<Size>,
+}
+
+/// A parameter of a def.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Param {
+    /// A read-only tensor or scalar.
+    Input(TensorId),
+    /// A tensor that is updated in place.
+    Inout(TensorId),
+    /// A `size` parameter: the number of its `Symbol::Size`.
+    Size(u32),
+}
+
+/// One step of a def.
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// See [`Check`].
+    Check(Check),
+    /// See [`Fill`].
+    Fill(Fill),
+    /// See [`Assignment`].
+    Assign(Assignment),
+    /// See [`Call`].
+    Call(Call),
+    /// See [`For`].
+    For(For),
+}
+
+/// A condition on sizes: an error unless `holds >= 0` or some member of `when` is `<= 0`.
+#[derive(Clone, Debug)]
+pub struct Check {
+    /// What must not be negative. Overflow in it is an error too.
+    pub holds: Size,
+    /// The lengths of the ranges that must not be empty for it to matter.
+    pub when: Vec<Size>,
+    /// The message. `{0}`, `{1}` and `{2}` stand for the values.
+    pub message: String,
+    /// The numbers that the message quotes: at most three.
+    pub values: Vec<Size>,
+    /// What it is about.
+    pub place: Place,
+}
+
+/// Sets every element of a tensor to the identity of a combiner. A declaration is a fill for `Add`.
+#[derive(Clone, Copy, Debug)]
+pub struct Fill {
+    /// What is set.
+    pub tensor: TensorId,
+    /// Whose identity it is set to.
+    pub identity: Combiner,
+    /// The statement that this came from.
+    pub place: Place,
+}
+
+/// A comprehension.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    /// What is written.
+    pub target: TensorId,
+    /// Whether this defines the target, so that the elements that it misses are zero.
+    pub defines: bool,
+    /// `Node::Index(k)` is the `k`-th. Left indices come first, and a bound uses only the indices before it.
+    pub indices: Vec<Index>,
+    /// The expressions.
+    pub body: Body,
+    /// Where each point writes: integers of any type.
+    pub subscripts: Vec<ExprId>,
+    /// The right side. Except for `argmin=!` and `argmax=!` it has the type that reading the target gives.
+    pub value: ExprId,
+    /// How the value reaches the target.
+    pub update: Update,
+    /// Where the statement starts.
+    pub place: Place,
+}
+
+/// How the right side of a statement reaches the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// `=`
+    Set,
+    /// `op=!` on a plain left side: each element that is covered starts from the identity.
+    Reset(Combiner),
+    /// `op=` on a plain left side.
+    Combine(Combiner),
+    /// `op=` where several points may write one element.
+    Scatter(Combiner),
+}
+
+/// An index that a statement iterates.
+#[derive(Clone, Debug)]
+pub struct Index {
+    /// The user's name.
+    pub name: String,
+    /// Whether it is not on the left.
+    pub reduced: bool,
+    /// Its values.
+    pub range: Range,
+}
+
+/// The values `lo <= index < hi`.
+#[derive(Clone, Debug)]
+pub enum Range {
+    /// Bounds in terms of sizes and loop variables. If any value lies between them, all fit int32.
+    Fixed(Size, Size),
+    /// Bounds of a reduction index that use other indices or tensors: integers of any type.
+    Dependent(ExprId, ExprId),
+}
+
+/// A call that is a statement. The shapes of its arguments and targets have been checked.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// What is called.
+    pub callee: DefId,
+    /// The value of each of the callee's sizes.
+    pub sizes: Vec<Size>,
+    /// One for each of [`Def::tensor_params`].
+    pub arguments: Vec<TensorId>,
+    /// One for each result.
+    pub targets: Vec<TensorId>,
+    /// Where the statement starts.
+    pub place: Place,
+}
+
+/// A sequential loop.
+#[derive(Clone, Debug)]
+pub struct For {
+    /// The user's name for the variable.
+    pub name: String,
+    /// The variable is `Symbol::Step` of this number: how many loops of the def are around this one.
+    pub step: u32,
+    /// The first value.
+    pub lo: Size,
+    /// One past the last value.
+    pub hi: Size,
+    /// The tensors from before the loop that it writes.
+    pub updates: Vec<TensorId>,
+    /// The statements of one step.
+    pub body: Vec<Statement>,
+}
