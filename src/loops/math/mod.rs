@@ -1,23 +1,137 @@
 //! The float built-ins, written once in the loop IR for every target and vector width.
+//!
+//! `bundle`, `control`, `format`, `numbers` and `pair` are the notation. Each other file is a family of functions.
+//! The scripts in `fit/` derive `coefficients`.
 
-use super::{Builder, Lane, Value};
+mod arc;
+mod bessel;
+mod bundle;
+mod coefficients;
+mod control;
+mod error_function;
+mod exact;
+mod exponential;
+mod format;
+mod gamma;
+mod hyperbolic;
+mod logarithm;
+mod numbers;
+mod pair;
+mod power;
+mod trigonometric;
+
+use std::cell::RefCell;
+
+use bundle::{Bundle, Site};
+use power::Norm;
+
+use super::{Block, Builder, Inst, Lane, Op, Type, Value};
 use crate::base::{Builtin, Target};
 
 /// Evaluates a built-in at several points, whose instructions are interleaved. `arguments[k][p]` is argument `k` at
 /// point `p`; all have one type, of F32 or F64 lanes. A lane's result depends on that lane's arguments alone.
 pub fn emit(builder: &mut Builder, builtin: Builtin, arguments: &[Vec<Value>]) -> Vec<Value> {
-    let _ = (builder, builtin, arguments);
-    todo!()
+    let Some(&first) = arguments[0].first() else { return Vec::new() };
+    let (target, lane) = (builder.target(), builder.ty(first).lane);
+    let builder = RefCell::new(builder);
+    let site = Site::new(&builder, target, arguments[0].len());
+    let widened = arguments.iter().map(|points| site.bundle(points).convert(widest_lane(builtin, lane)));
+    evaluate(builtin, &widened.collect::<Vec<_>>()).convert(lane).values().into_vec()
 }
 
 /// The widest lanes that [`emit`] uses for arguments with these lanes. The caller chooses a vector length to suit.
 pub fn widest_lane(builtin: Builtin, lane: Lane) -> Lane {
-    let _ = builtin;
-    lane
+    use Builtin::*;
+    match builtin {
+        CylBesselI0 | CylBesselI1 | Erfcinv | Erfinv | J0 | J1 | Lgamma | Normcdfinv | Tgamma | Y0 | Y1 => Lane::F64,
+        _ => lane,
+    }
 }
 
 /// About how many vector instructions one point takes on its usual path.
 pub fn cost(builtin: Builtin, lane: Lane, target: &Target) -> u32 {
-    let _ = (builtin, lane, target);
-    20
+    let ty = Type::new(lane, target.vector_bytes() / widest_lane(builtin, lane).bytes());
+    let mut builder = Builder::new(target);
+    let unknown = |_| vec![builder.effect(ty, |value| Inst::Op(value, Op::Bitcast, Default::default()))];
+    let arguments: Vec<_> = (0..builtin.arity()).map(unknown).collect();
+    emit(&mut builder, builtin, &arguments);
+    block_cost(&builder.finish().body)
+}
+
+fn block_cost(block: &Block) -> u32 {
+    let cost = |inst: &Inst| match inst {
+        Inst::Op(_, Op::Bitcast, _) => 0,
+        Inst::Op(_, Op::Div | Op::Sqrt, _) => 6,
+        Inst::If { rare: false, arms: [body, _], .. } | Inst::Loop { body, .. } => 1 + block_cost(body),
+        _ => 1,
+    };
+    block.insts.iter().map(cost).sum()
+}
+
+fn evaluate<'a>(builtin: Builtin, arguments: &[Bundle<'a>]) -> Bundle<'a> {
+    let x = arguments[0];
+    match builtin {
+        Builtin::Acos => arc::acos(x),
+        Builtin::Acosh => hyperbolic::acosh(x),
+        Builtin::Asin => arc::asin(x),
+        Builtin::Asinh => hyperbolic::asinh(x),
+        Builtin::Atan => arc::atan(x),
+        Builtin::Atan2 => arc::atan2(x, arguments[1]),
+        Builtin::Atanh => hyperbolic::atanh(x),
+        Builtin::Cbrt => power::cbrt(x),
+        Builtin::Ceil => x.unary(Op::Ceil),
+        Builtin::Copysign => x.copysign(arguments[1]),
+        Builtin::Cos => trigonometric::cos(x),
+        Builtin::Cosh => hyperbolic::cosh(x),
+        Builtin::Cospi => trigonometric::cospi(x),
+        Builtin::CylBesselI0 => bessel::i0(x),
+        Builtin::CylBesselI1 => bessel::i1(x),
+        Builtin::Erf => error_function::erf(x),
+        Builtin::Erfc => error_function::erfc(x),
+        Builtin::Erfcinv => error_function::erfcinv(x),
+        Builtin::Erfcx => error_function::erfcx(x),
+        Builtin::Erfinv => error_function::erfinv(x),
+        Builtin::Exp => exponential::E.raised(x),
+        Builtin::Exp10 => exponential::TEN.raised(x),
+        Builtin::Exp2 => exponential::TWO.raised(x),
+        Builtin::Expm1 => exponential::expm1(x),
+        Builtin::Fabs => x.abs(),
+        Builtin::Fdim => exact::fdim(x, arguments[1]),
+        Builtin::Fdivide => x / arguments[1],
+        Builtin::Floor => x.unary(Op::Floor),
+        Builtin::Fma => x.fma(arguments[1], arguments[2]),
+        Builtin::Fmax => exact::fmax(x, arguments[1]),
+        Builtin::Fmin => exact::fmin(x, arguments[1]),
+        Builtin::Fmod => exact::fmod(x, arguments[1]),
+        Builtin::Hypot | Builtin::Norm3d | Builtin::Norm4d => Norm::of(arguments).value(),
+        Builtin::J0 => bessel::j0(x),
+        Builtin::J1 => bessel::j1(x),
+        Builtin::Lgamma => gamma::lgamma(x),
+        Builtin::Log => logarithm::log(x),
+        Builtin::Log10 => logarithm::log10(x),
+        Builtin::Log1p => logarithm::log1p(x),
+        Builtin::Log2 => logarithm::log2(x),
+        Builtin::Logb => exact::logb(x),
+        Builtin::Nextafter => exact::nextafter(x, arguments[1]),
+        Builtin::Normcdf => error_function::normcdf(x),
+        Builtin::Normcdfinv => error_function::normcdfinv(x),
+        Builtin::Pow => power::pow(x, arguments[1]),
+        Builtin::Rcbrt => 1.0 / power::cbrt(x),
+        Builtin::Remainder => exact::remainder(x, arguments[1]),
+        Builtin::Rhypot | Builtin::Rnorm3d | Builtin::Rnorm4d => Norm::of(arguments).reciprocal(),
+        Builtin::Rint => x.rint(),
+        Builtin::Round => exact::round(x),
+        Builtin::Rsqrt => power::rsqrt(x),
+        Builtin::Sigmoid => exponential::sigmoid(x),
+        Builtin::Sin => trigonometric::sin(x),
+        Builtin::Sinh => hyperbolic::sinh(x),
+        Builtin::Sinpi => trigonometric::sinpi(x),
+        Builtin::Sqrt => x.sqrt(),
+        Builtin::Tan => trigonometric::tan(x),
+        Builtin::Tanh => hyperbolic::tanh(x),
+        Builtin::Tgamma => gamma::tgamma(x),
+        Builtin::Trunc => x.unary(Op::Trunc),
+        Builtin::Y0 => bessel::y0(x),
+        Builtin::Y1 => bessel::y1(x),
+    }
 }
