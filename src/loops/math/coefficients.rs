@@ -91,7 +91,7 @@ pub const TWO_OVER_PI: Numbers = Numbers {
 pub const ERF_ODDS_FOR: Polynomial = Polynomial {
     centre: 0.0,
     coefficients: Numbers {
-        float: &[-0.23857974, 0.14998978, 0.04096294, 0.011712282, 0.0057190666, 0.00024057363, 0.0013364666],
+        float: &[-0.23975043, 0.15015271, 0.041181017, 0.010887198, 0.0066590165, -0.00031104093, 0.0014684501],
         double: &[],
     },
 };
@@ -100,7 +100,7 @@ pub const ERF_ODDS_FOR: Polynomial = Polynomial {
 pub const ERF_ODDS_AGAINST: Polynomial = Polynomial {
     centre: 0.0,
     coefficients: Numbers {
-        float: &[0.88622695, -1.2114398, 0.66699153, -0.18474178, 0.025720865, -0.0014388837],
+        float: &[0.886227, -1.2124811, 0.66836613, -0.18541102, 0.025863716, -0.0014501846],
         double: &[],
     },
 };

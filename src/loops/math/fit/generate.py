@@ -48,8 +48,8 @@ def rational_erf() -> Iterator[str]:
     above = [x ** (power + 2) for power in range(7)]
     below = [x**power for power in range(6)]
     basis = np.array([term * erfc for term in above] + [-term * erf for term in below]).T
-    # Rounding errors leave least room near zero; and near the end the result must reach 1 but not pass it.
-    allowed = erf * np.interp(x, [0.6, 1.2, 3.6, 3.85], [0.3, 1, 1, 0.15])
+    # Rounding errors leave least room in the middle; and near the end the result must reach 1 but not pass it.
+    allowed = erf * np.interp(x, [0.6, 1.2, 2.2, 2.8, 3.6, 3.85], [0.9, 0.7, 0.7, 1.3, 1.3, 0.3])
     denominator = 1 + x
     for _ in range(20):
         weight = 1 / np.abs(denominator * allowed)
