@@ -1,9 +1,31 @@
 //! The registry of dialects: which operations are known, and how each is checked and written.
 
-use super::{Module, OpId};
+use super::dialects::{arith, builtin, func, math, pdl};
+use super::{Module, OpId, OpState, Parser, Printer, Result, Type};
 
 /// Checks one operation, and says what is wrong with it. The operations inside it have passed already.
 pub type Verify = fn(&Module, OpId) -> Result<(), String>;
+
+/// Checks a call against the operation that its `callee` names.
+pub type VerifyCall = fn(&Module, OpId, OpId) -> Result<(), String>;
+
+/// Works out the type of the one result of an operation that is about to be created.
+pub type InferType = fn(&mut Module, &OpState) -> Option<Type>;
+
+/// Reads what follows an operation's bare name, and fills in its state.
+pub type ParseHook = for<'a> fn(&mut Parser<'a>, &mut OpState) -> Result<()>;
+
+/// Writes what follows the bare name of an operation that verifies, starting with a space.
+pub type PrintHook = for<'a> fn(&mut Printer<'a>, OpId);
+
+/// The custom form of an operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Syntax {
+    /// How it is read.
+    pub parse: ParseHook,
+    /// How it is written.
+    pub print: PrintHook,
+}
 
 /// What is known of one operation. Make it with [`OpDef::new`] and the methods that follow.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +36,12 @@ pub struct OpDef {
     pub properties: &'static [&'static str],
     /// Its own checks.
     pub verify: Option<Verify>,
+    /// For a call, its checks against the callee.
+    pub verify_call: Option<VerifyCall>,
+    /// How to find its result's type when a rewrite gives none.
+    pub infer_type: Option<InferType>,
+    /// Its custom form.
+    pub syntax: Option<Syntax>,
     /// It must end its block.
     pub is_terminator: bool,
     /// Its regions use no value from outside.
@@ -35,6 +63,9 @@ impl OpDef {
             name,
             properties: &[],
             verify: None,
+            verify_call: None,
+            infer_type: None,
+            syntax: None,
             is_terminator: false,
             is_isolated: false,
             has_no_terminator: false,
@@ -52,6 +83,21 @@ impl OpDef {
     /// Sets its own checks.
     pub const fn verify(self, verify: Verify) -> Self {
         OpDef { verify: Some(verify), ..self }
+    }
+
+    /// Sets its checks against its callee.
+    pub const fn verify_call(self, verify_call: VerifyCall) -> Self {
+        OpDef { verify_call: Some(verify_call), ..self }
+    }
+
+    /// Sets how to find its result's type.
+    pub const fn infer_type(self, infer_type: InferType) -> Self {
+        OpDef { infer_type: Some(infer_type), ..self }
+    }
+
+    /// Sets its custom form.
+    pub const fn syntax(self, parse: ParseHook, print: PrintHook) -> Self {
+        OpDef { syntax: Some(Syntax { parse, print }), ..self }
     }
 
     /// Sets [`OpDef::is_terminator`].
@@ -105,7 +151,7 @@ pub struct Context {
 impl Context {
     /// A context with the upstream dialects: `builtin`, `func`, `arith`, `math` and `pdl`.
     pub fn new() -> Self {
-        Context { dialects: Vec::new() }
+        Context { dialects: vec![&arith::DIALECT, &math::DIALECT, &builtin::DIALECT, &func::DIALECT, &pdl::DIALECT] }
     }
 
     /// This context with one more dialect.

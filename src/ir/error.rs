@@ -1,6 +1,6 @@
 //! What is wrong with a piece of IR, and where.
 
-use crate::base::Place;
+use crate::base::{Diagnostic, Place};
 
 /// An error from parsing, verifying or rewriting.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,3 +21,9 @@ impl Error {
 
 /// A value or an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Diagnostic {
+        Diagnostic::error(error.place, error.message)
+    }
+}

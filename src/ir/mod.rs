@@ -17,19 +17,26 @@
 mod affine;
 mod attribute;
 mod context;
+pub mod dialects;
 mod edit;
 mod error;
 mod float;
 mod intern;
 mod module;
+mod parse;
+mod print;
 mod types;
+mod verify;
 
 pub use affine::{AffineExpr, AffineMap, AffineOp, AffineSet, Constraint, Relation};
 pub use attribute::{Attr, AttrKind, Location, NamedAttr};
-pub use context::{Context, Dialect, OpDef, Verify};
+pub use context::{Context, Dialect, InferType, OpDef, ParseHook, PrintHook, Syntax, Verify, VerifyCall};
 pub use edit::OpState;
 pub use error::{Error, Result};
 pub use float::{Float, FloatKind};
 pub use intern::Name;
 pub use module::{BlockId, Definition, Module, OpId, RegionId, Use, ValueId};
+pub use parse::{Argument, MAX_DEPTH, Operand, Parser, parse, parse_attribute};
+pub use print::{Form, Printer, attr_to_string, print, type_to_string};
 pub use types::{Signedness, Type, TypeKind};
+pub use verify::{Verifier, verify};

@@ -4,6 +4,8 @@ use std::iter::successors;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::intern::Interned;
@@ -102,6 +104,10 @@ pub struct Module {
     pub(super) regions: PrimaryMap<RegionId, RegionData>,
     pub(super) values: PrimaryMap<ValueId, ValueData>,
     pub(super) root: OpId,
+    /// The aliases that the bodies of dialects' types and attributes name, with their sigils.
+    pub(super) aliases: IndexMap<String, Attr, FxBuildHasher>,
+    /// The text of each `{-# ... #-}` section.
+    pub(super) resources: Vec<String>,
     /// The operations that edits have touched, while somebody is watching.
     pub(super) touched: Option<Vec<OpId>>,
 }
@@ -117,6 +123,8 @@ impl Module {
             regions: PrimaryMap::new(),
             values: PrimaryMap::new(),
             root: OpId::new(0),
+            aliases: IndexMap::default(),
+            resources: Vec::new(),
             touched: None,
         };
         let (region, _) = module.create_body([]);
@@ -232,6 +240,12 @@ impl Module {
     /// Where errors about an operation point: for a parsed one, its place in the text.
     pub fn place(&self, op: OpId) -> Place {
         self.ops[op].place
+    }
+
+    /// The place of an operation or, if it has none, of the nearest one around it that has.
+    pub fn place_near(&self, op: OpId) -> Place {
+        let mut places = self.ancestors(op).map(|op| self.place(op));
+        places.find(|&place| place != Place::default()).unwrap_or_default()
     }
 
     /// Whether an operation has been erased.
