@@ -1,4 +1,24 @@
 //! Compiles Tensor Comprehensions to fused, vectorised, parallel CPU kernels over ndarray.
+//!
+//! ```
+//! use ndarray::{Array2, array};
+//!
+//! let program = tcomp::Program::parse(
+//!     "def softmax(float(N, D) X) -> (Y) {
+//!         Mx(n) max=! X(n, d)
+//!         E(n, d) = exp(X(n, d) - Mx(n))
+//!         Z(n) +=! E(n, d)
+//!         Y(n, d) = E(n, d) / Z(n)
+//!     }",
+//! )?;
+//! let softmax = program.kernel("softmax")?;
+//! let y: Array2<f32> = softmax.run(&array![[0.0f32, 0.0], [5.0, 5.0]])?;
+//! assert_eq!(y, array![[0.5, 0.5], [0.5, 0.5]]);
+//! # Ok::<(), tcomp::Error>(())
+//! ```
+//!
+//! A [`Program`] holds checked defs, and a [`Kernel`] compiles and runs one of them, as its [`Options`] say. It takes
+//! tuples of [`Arguments`], or a [`Call`] by name. [`einsum`] takes NumPy's notation in place of TC.
 
 #[doc(hidden)]
 pub mod base;
@@ -36,4 +56,19 @@ pub mod loops;
 #[doc(hidden)]
 pub mod codegen;
 
+#[doc(hidden)]
+pub mod pipeline;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
 mod api;
+
+pub use api::{
+    Call, Error, ErrorKind, Footprint, Kernel, Operand, Options, Program, Result, Results, Role, Signature, Stage, einsum,
+    einsum_into, einsum_source,
+};
+pub use base::Isa;
+pub use ndarray;
+pub use tcomp_runtime::{Arguments, Element, Order, OutOfMemory, ScalarType, Tensor, View, bf16, f16};

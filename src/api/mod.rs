@@ -1,1 +1,31 @@
-//! What Rust users call.
+//! What users call: programs, kernels and einsum.
+//!
+//! A call goes through two caches. A [`plan::Plan`] holds the outcome of checking one set of shapes and strides, and
+//! points to [`code::Code`], which many plans share when sizes are dynamic.
+
+mod cache;
+mod call;
+mod code;
+mod einsum;
+mod error;
+mod interpret;
+mod isolate;
+mod kernel;
+mod layout;
+mod options;
+mod plan;
+mod program;
+mod report;
+mod results;
+mod signature;
+mod sizes;
+
+pub use call::Call;
+pub use einsum::{einsum, einsum_into, einsum_source};
+pub use error::{Error, ErrorKind, Result};
+pub use kernel::{Footprint, Kernel};
+pub use options::Options;
+pub use program::Program;
+pub use report::Stage;
+pub use results::Results;
+pub use signature::{Operand, Role, Signature};

@@ -1,0 +1,177 @@
+//! A def that is ready to be called.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tcomp_runtime::{Arguments, View, Views};
+
+use super::code::Def;
+use super::error::{Result, bail};
+use super::plan::{Runner, no_workspace};
+use super::sizes::Sizes;
+use super::{Call, Operand, Options, Program, Results, Signature, interpret, results};
+use crate::base::Isa;
+
+/// A def that is ready to be called, from any number of threads at once.
+///
+/// The first call with some shapes and strides compiles code for them, and later ones reuse it. Clones share that
+/// code, and dropping the last one frees it.
+///
+/// ```
+/// use ndarray::{Array2, array};
+///
+/// let source = "def matmul(float(M, K) A, float(K, N) B) -> (C) { C(m, n) +=! A(m, k) * B(k, n) }";
+/// let matmul = tcomp::Program::parse(source)?.kernel("matmul")?;
+/// let a = array![[1.0f32, 2.0], [3.0, 4.0]];
+///
+/// let mut c: Array2<f32> = matmul.run((&a, a.t()))?;
+/// assert_eq!(c, a.dot(&a.t()));
+///
+/// matmul.run_into((&a, &a), &mut c)?;
+/// assert_eq!(c, a.dot(&a));
+/// # Ok::<(), tcomp::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Kernel(Arc<(Def, Runner)>);
+
+/// What a call uses besides its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// The most threads that work at once: 1 for a kernel too small to share out.
+    pub threads: usize,
+    /// The scratch memory of all of them.
+    pub workspace_bytes: usize,
+}
+
+impl Kernel {
+    pub(super) fn new(program: Program, number: usize, options: &Options) -> Result<Kernel> {
+        let def = Def::new(program, number, options)?;
+        let runner = Runner::new(&def);
+        Ok(Kernel(Arc::new((def, runner))))
+    }
+
+    pub(super) fn def(&self) -> &Def {
+        &self.0.0
+    }
+
+    /// The parameters and results.
+    pub fn signature(&self) -> &Signature {
+        self.def().signature()
+    }
+
+    /// The vector instructions that the code uses.
+    pub fn isa(&self) -> Isa {
+        self.def().target.isa
+    }
+
+    /// Runs the def on one argument for each parameter, and returns its results in new row-major arrays.
+    ///
+    /// ```
+    /// use ndarray::{Array1, array};
+    ///
+    /// let source = "def step(float rate, float(N) G, inout float(N) W) -> (norm, Squares) {
+    ///     W(i) = W(i) - rate * G(i)
+    ///     Squares(i) = G(i) * G(i)
+    ///     norm +=! Squares(i)
+    /// }";
+    /// let step = tcomp::Program::parse(source)?.kernel("step")?;
+    /// let mut weights = array![1.0f32, 1.0];
+    /// let (norm, squares): (f32, Array1<f32>) = step.run((0.5f32, &array![2.0f32, 4.0], &mut weights))?;
+    /// assert_eq!((norm, squares, weights), (20.0, array![4.0, 16.0], array![0.0, -1.0]));
+    /// # Ok::<(), tcomp::Error>(())
+    /// ```
+    pub fn run<R: Results>(&self, mut arguments: impl Arguments) -> Result<R> {
+        let mut results: R;
+        {
+            let mut views = Views::new();
+            self.push_arguments(&mut arguments, &mut views)?;
+            results = results::allocate(self.signature(), &views)?;
+            results.push_views(&mut views);
+            self.run_views(&mut views)?;
+        }
+        Ok(results)
+    }
+
+    /// Runs the def, and writes its results into arrays of the right shapes and of any strides. What those held is
+    /// never read. Once it is warm, this neither compiles nor allocates.
+    ///
+    /// After an error at run time, the results and `inout` arguments hold unspecified values.
+    pub fn run_into(&self, mut arguments: impl Arguments, mut results: impl Arguments) -> Result<()> {
+        let mut views = Views::new();
+        self.push_operands(&mut arguments, &mut results, &mut views)?;
+        self.run_views(&mut views)
+    }
+
+    /// Checks and compiles as [`Kernel::run_into`] would, and runs nothing.
+    pub fn prepare(&self, mut arguments: impl Arguments, mut results: impl Arguments) -> Result<Footprint> {
+        let (def, runner) = &*self.0;
+        let mut views = Views::new();
+        self.push_operands(&mut arguments, &mut results, &mut views)?;
+        if def.options.interpret {
+            return Sizes::of(def.signature(), &views).map(|_| Footprint { threads: 1, workspace_bytes: 0 });
+        }
+        let launch = &runner.plan(def, &views)?.launch;
+        let threads = tcomp_runtime::threads(launch.threads).workers as usize;
+        let workspace_bytes = launch.workspace_bytes(threads).map_err(|cause| no_workspace(def, cause))?;
+        Ok(Footprint { threads, workspace_bytes })
+    }
+
+    /// The shapes that the results have for these arguments.
+    pub fn result_shapes(&self, mut arguments: impl Arguments) -> Result<Vec<Vec<usize>>> {
+        let mut views = Views::new();
+        self.push_arguments(&mut arguments, &mut views)?;
+        let sizes = Sizes::of(self.signature(), &views)?;
+        self.signature().results().iter().map(|result| Ok(sizes.shape(result)?.into_vec())).collect()
+    }
+
+    /// Zeroed room for the results that these arguments give, to pass to [`Kernel::run_into`].
+    pub fn allocate_results<R: Results>(&self, mut arguments: impl Arguments) -> Result<R> {
+        let mut views = Views::new();
+        self.push_arguments(&mut arguments, &mut views)?;
+        results::allocate(self.signature(), &views)
+    }
+
+    /// Starts a call whose arguments go by name.
+    pub fn call(&self) -> Call<'_> {
+        Call::new(self)
+    }
+
+    /// Runs the def on a view of each operand.
+    pub(super) fn run_views(&self, views: &mut [View<'_>]) -> Result<()> {
+        let (def, runner) = &*self.0;
+        if def.options.interpret { interpret::run(def, views) } else { runner.run(def, views) }
+    }
+
+    fn push_arguments<'a>(&self, arguments: &'a mut impl Arguments, views: &mut Views<'a>) -> Result<()> {
+        arguments.push_views(views);
+        self.check_count("parameters", self.signature().params(), views.len())
+    }
+
+    fn push_operands<'a>(
+        &self,
+        arguments: &'a mut impl Arguments,
+        results: &'a mut impl Arguments,
+        views: &mut Views<'a>,
+    ) -> Result<()> {
+        self.push_arguments(arguments, views)?;
+        let arguments = views.len();
+        results.push_views(views);
+        self.check_count("results", self.signature().results(), views.len() - arguments)
+    }
+
+    fn check_count(&self, what: &str, wanted: &[Operand], given: usize) -> Result<()> {
+        if given != wanted.len() {
+            let (def, names) = (self.signature().name(), wanted.iter().map(Operand::name).join(", "));
+            bail!(Argument, "the {what} of `{def}` are ({names}): that is {}, but the call has {given}", wanted.len())
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({})", self.signature())
+    }
+}

@@ -1,0 +1,84 @@
+//! How a kernel is compiled and run.
+
+use std::num::NonZeroUsize;
+
+use crate::base::Isa;
+
+/// How a kernel is compiled and run. The defaults give the fastest code for this CPU.
+///
+/// ```
+/// # let program = tcomp::Program::parse("def twice(float(N) X) -> (Y) { Y(i) = 2 * X(i) }")?;
+/// let options = tcomp::Options::new().threads(1).dynamic(["N"]);
+/// let twice = program.kernel_with("twice", &options)?;
+/// # Ok::<(), tcomp::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) threads: Option<NonZeroUsize>,
+    pub(crate) isa: Option<Isa>,
+    pub(crate) dynamic: Vec<String>,
+    pub(crate) all_dynamic: bool,
+    pub(crate) fuse: bool,
+    pub(crate) interpret: bool,
+    pub(crate) cache_capacity: usize,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            threads: None,
+            isa: None,
+            dynamic: Vec::new(),
+            all_dynamic: false,
+            fuse: true,
+            interpret: false,
+            cache_capacity: 128,
+        }
+    }
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Options {
+        Options::default()
+    }
+
+    /// Uses at most this many threads, the caller included, and never more than the current rayon pool has.
+    /// The default, 0, is all of those. The number changes no bit of a result.
+    pub fn threads(self, threads: usize) -> Options {
+        Options { threads: NonZeroUsize::new(threads), ..self }
+    }
+
+    /// Uses these vector instructions, and not the widest that the CPU has.
+    pub fn isa(self, isa: Isa) -> Options {
+        Options { isa: Some(isa), ..self }
+    }
+
+    /// Compiles without knowing these sizes, so that one compilation serves all their values.
+    pub fn dynamic(mut self, sizes: impl IntoIterator<Item = impl Into<String>>) -> Options {
+        self.dynamic.extend(sizes.into_iter().map(Into::into));
+        self
+    }
+
+    /// Compiles without knowing any size.
+    pub fn all_dynamic(self) -> Options {
+        Options { all_dynamic: true, ..self }
+    }
+
+    /// Whether to fuse statements. The default is true.
+    pub fn fuse(self, fuse: bool) -> Options {
+        Options { fuse, ..self }
+    }
+
+    /// Whether to run the slow reference interpreter, and compile nothing. The default is false.
+    pub fn interpret(self, interpret: bool) -> Options {
+        Options { interpret, ..self }
+    }
+
+    /// Keeps the code for about this many combinations of shapes and strides, and frees that used longest ago.
+    /// The default is 128.
+    pub fn cache_capacity(self, cache_capacity: usize) -> Options {
+        Options { cache_capacity, ..self }
+    }
+}

@@ -1,0 +1,134 @@
+//! Checks a call once, so that calls with the same shapes and strides go straight to the code.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use itertools::Itertools;
+use tcomp_runtime::abi::Fault;
+use tcomp_runtime::{Fingerprint, Launch, LaunchError, OutOfMemory, View, Workspaces};
+
+use super::cache::Cache;
+use super::code::Def;
+use super::error::{Error, ErrorKind, Result};
+use super::sizes::Sizes;
+use crate::base::{Diagnostic, Size, Symbol};
+use crate::pipeline::Code;
+use crate::tc::FaultKind;
+
+/// How many threads can each have their latest plan to themselves.
+const SLOTS: usize = 32;
+
+/// All that a call with one fingerprint needs.
+pub struct Plan {
+    fingerprint: Vec<i64>,
+    pub launch: Launch,
+    /// Keeps the launch's entry point mapped.
+    code: Arc<Code>,
+}
+
+impl Plan {
+    fn new(def: &Def, views: &[View<'_>], fingerprint: &[i64]) -> Result<Plan> {
+        let signature = def.signature();
+        let sizes = Sizes::of(signature, views)?;
+        let (specialisation, strides) = def.specialise(&sizes, views.iter().map(Some));
+        let code = def.code(&specialisation)?;
+        let value = |symbol| match symbol {
+            Symbol::Stride(number) => strides[number as usize],
+            _ => sizes.value(symbol),
+        };
+        let bytes = |size: &Size| {
+            let bytes = size.evaluate(&value).and_then(|bytes| usize::try_from(bytes.max(0)).ok());
+            bytes.ok_or_else(|| no_workspace(def, OutOfMemory::Overflow))
+        };
+        let launch = Launch {
+            entry: code.entry(),
+            tensors: signature.operands.iter().positions(|operand| operand.is_tensor()).collect(),
+            symbols: code.interface.symbols.iter().copied().map(value).collect(),
+            shared_bytes: bytes(&code.interface.shared_bytes)?,
+            worker_bytes: bytes(&code.interface.worker_bytes)?,
+            threads: if code.interface.is_parallel { def.options.threads } else { Some(NonZeroUsize::MIN) },
+        };
+        Ok(Plan { fingerprint: fingerprint.into(), launch, code })
+    }
+
+    fn fault(&self, def: &Def, fault: Fault) -> Error {
+        let Some(site) = usize::try_from(fault.site - 1).ok().and_then(|position| self.code.interface.sites.get(position)) else {
+            return Error::new(ErrorKind::Internal, format_args!("the kernel failed unknown check {}", fault.site));
+        };
+        let fill = |text: String, (slot, value): (usize, &i64)| text.replace(&format!("{{{slot}}}"), &value.to_string());
+        let message = fault.values.iter().enumerate().fold(site.message.clone(), fill);
+        let kind = match site.kind {
+            FaultKind::Shape => ErrorKind::Shape,
+            FaultKind::Index => ErrorKind::Index,
+            FaultKind::Arithmetic => ErrorKind::Arithmetic,
+        };
+        def.program.error(kind, &Diagnostic::error(site.place, message))
+    }
+}
+
+pub fn no_workspace(def: &Def, cause: OutOfMemory) -> Error {
+    Error::new(ErrorKind::Memory, format_args!("no memory for the temporaries of `{}`: {cause}", def.signature().name))
+}
+
+/// A thread's latest plan, in a cache line of its own so that threads do not slow each other.
+#[derive(Default)]
+#[repr(align(128))]
+struct Slot(Mutex<Option<Arc<Plan>>>);
+
+/// Runs one def's compiled code.
+pub struct Runner {
+    /// The positions of the `size` parameters.
+    size_params: Vec<usize>,
+    latest: Box<[Slot]>,
+    plans: Cache<Vec<i64>, Arc<Plan>>,
+    workspaces: Workspaces,
+}
+
+impl Runner {
+    pub fn new(def: &Def) -> Runner {
+        Runner {
+            size_params: def.signature().operands.iter().positions(|operand| !operand.is_tensor()).collect(),
+            latest: (0..SLOTS).map(|_| Slot::default()).collect(),
+            plans: Cache::new(def.options.cache_capacity),
+            workspaces: Workspaces::new(),
+        }
+    }
+
+    /// The plan for a view of each operand.
+    pub fn plan(&self, def: &Def, views: &[View<'_>]) -> Result<Arc<Plan>> {
+        self.find(def, views, Fingerprint::default().record(views, &self.size_params))
+    }
+
+    fn find(&self, def: &Def, views: &[View<'_>], fingerprint: &[i64]) -> Result<Arc<Plan>> {
+        if let Some(plan) = self.plans.get(fingerprint) {
+            return Ok(plan);
+        }
+        Ok(self.plans.get_or_insert(fingerprint.into(), Arc::new(Plan::new(def, views, fingerprint)?)))
+    }
+
+    /// Runs the def on a view of each operand.
+    pub fn run(&self, def: &Def, views: &mut [View<'_>]) -> Result<()> {
+        let mut fingerprint = Fingerprint::default();
+        let fingerprint = fingerprint.record(views, &self.size_params);
+        let (mut slot, mut spare) = (self.latest[thread_number() % SLOTS].0.try_lock(), None);
+        let plan = match slot.as_deref_mut().unwrap_or(&mut spare) {
+            Some(plan) if plan.fingerprint == fingerprint => plan,
+            other => other.insert(self.find(def, views, fingerprint)?),
+        };
+        // SAFETY: the plan holds the code, and was checked and compiled for views with this fingerprint.
+        unsafe { plan.launch.run(views, &self.workspaces) }.map_err(|error| match error {
+            LaunchError::Workspace(cause) => no_workspace(def, cause),
+            LaunchError::Fault(fault) => plan.fault(def, fault),
+        })
+    }
+}
+
+/// A number that counts up over the threads that have called a kernel.
+fn thread_number() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    thread_local! {
+        static NUMBER: usize = NEXT.fetch_add(1, Ordering::Relaxed);
+    }
+    NUMBER.with(|number| *number)
+}

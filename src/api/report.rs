@@ -1,0 +1,41 @@
+//! Shows how a def compiles.
+
+use super::code::Def;
+use super::error::Result;
+use crate::codegen;
+use crate::pipeline::Specialisation;
+
+/// A stage of compilation whose output can be printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// The `tc` dialect before fusion, as MLIR text.
+    Ir {
+        /// Whether to print MLIR's generic form.
+        generic: bool,
+    },
+    /// The same after fusion.
+    Fused {
+        /// Whether to print MLIR's generic form.
+        generic: bool,
+    },
+    /// The loop IR.
+    Loops,
+    /// Cranelift's IR.
+    Clif,
+    /// The machine code, disassembled.
+    Asm,
+}
+
+pub fn emit(def: &Def, specialisation: &Specialisation, stage: Stage) -> Result<String> {
+    def.with_pipeline(specialisation, |pipeline| match stage {
+        Stage::Ir { .. } | Stage::Fused { .. } => Ok(format!("{:#?}", pipeline.func)),
+        Stage::Loops => Ok(pipeline.loops()?.0.to_string()),
+        Stage::Clif => Ok(codegen::clif_text(&pipeline.loops()?.0, &def.target)?),
+        Stage::Asm => Ok(codegen::asm_text(&pipeline.loops()?.0, &def.target)?),
+    })
+}
+
+pub fn explain(def: &Def, specialisation: &Specialisation) -> Result<String> {
+    def.with_pipeline(specialisation, |pipeline| Ok(pipeline.schedule()?.to_string()))
+}

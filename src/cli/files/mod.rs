@@ -1,0 +1,139 @@
+//! Reads and writes tensors as `.npy`, `.npz` and `.safetensors` files.
+
+mod npy;
+mod npz;
+mod safetensors;
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Read};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use tcomp_runtime::{Order, element_count};
+
+use super::failure::{Failure, Outcome};
+use crate::{ScalarType, Tensor};
+
+/// A kind of tensor file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Npy,
+    Npz,
+    Safetensors,
+}
+
+/// The path of a tensor file, and the format that its extension names.
+#[derive(Clone, Debug)]
+pub struct TensorFile {
+    pub path: PathBuf,
+    pub format: Format,
+}
+
+impl FromStr for TensorFile {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let format = match text.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).as_deref() {
+            Some("npy") => Format::Npy,
+            Some("npz") => Format::Npz,
+            Some("safetensors") => Format::Safetensors,
+            _ => return Err("the file's name must end in .npy, .npz or .safetensors"),
+        };
+        Ok(TensorFile { path: text.into(), format })
+    }
+}
+
+impl TensorFile {
+    /// Reads the tensors with these names, where the file has them. An `.npy` file holds the first.
+    pub fn read(&self, names: &[&str]) -> Outcome<Vec<Option<Tensor>>> {
+        let read = || {
+            let file = File::open(&self.path)?;
+            let length = file.metadata()?.len();
+            let mut reader = BufReader::new(file);
+            match self.format {
+                Format::Npy => Ok(vec![Some(npy::read(&mut reader, length)?)]),
+                Format::Npz => npz::read(reader, length, names),
+                Format::Safetensors => safetensors::read(reader, length, names),
+            }
+        };
+        read().map_err(|cause| Failure::file("read", &self.path, cause))
+    }
+
+    /// Checks that the file can hold tensors of these names and types.
+    pub fn check_fit(&self, tensors: &[(&str, ScalarType)]) -> Outcome<()> {
+        let (path, count) = (self.path.display(), tensors.len());
+        if self.format == Format::Npy && count != 1 {
+            return Err(Failure::usage(format_args!("{path} can hold one tensor, but there are {count}: use .npz")));
+        }
+        match tensors.iter().find(|(_, element)| *element == ScalarType::Bf16) {
+            Some((name, _)) if self.format != Format::Safetensors => {
+                Err(Failure::data(format_args!("`{name}` is bfloat16, which {path} cannot hold: use .safetensors")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes tensors that fit.
+    pub fn write(&self, tensors: &[(&str, &Tensor)]) -> Outcome<()> {
+        replace(&self.path, |writer| match self.format {
+            Format::Npy => tensors.iter().try_for_each(|(_, tensor)| npy::write(writer, tensor)),
+            Format::Npz => npz::write(writer, tensors),
+            Format::Safetensors => safetensors::write(writer, tensors),
+        })
+    }
+}
+
+/// Writes a file whole or not at all: a failure leaves any earlier one as it was.
+pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Outcome<()> {
+    let attempt = || {
+        // A symbolic link stays, and its target changes.
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let earlier = fs::metadata(&target).ok();
+        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+            return Err(invalid("it is not a regular file"));
+        }
+        let folder = target.parent().unwrap_or(&target);
+        let fresh = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        if let Some(earlier) = earlier {
+            fresh.as_file().set_permissions(earlier.permissions())?;
+        }
+        let mut writer = BufWriter::new(fresh.as_file());
+        write(&mut writer)?;
+        writer.into_inner()?;
+        fresh.persist(target)?;
+        Ok(())
+    };
+    attempt().map_err(|cause| Failure::file("write", path, cause))
+}
+
+fn invalid(message: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, message.to_string())
+}
+
+/// Says which tensor of an archive an error is about.
+fn within(name: &str, cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("`{name}`: {cause}"))
+}
+
+/// How a file holds one tensor.
+struct Stored {
+    element: ScalarType,
+    shape: Vec<usize>,
+    order: Order,
+    big_endian: bool,
+}
+
+impl Stored {
+    /// Reads the elements. Nothing is allocated unless they fit in the `available` bytes.
+    fn read(&self, reader: &mut dyn Read, available: u64) -> io::Result<Tensor> {
+        let Stored { element, ref shape, order, big_endian } = *self;
+        let too_large = |cause| invalid(format_args!("{element} of shape {shape:?} is too large: {cause}"));
+        let bytes = element_count(shape, element.bytes()).map_err(too_large)? * element.bytes();
+        if bytes as u64 > available {
+            return Err(invalid(format_args!(
+                "it is cut short: {element} of shape {shape:?} takes {bytes} bytes, but there are {available}"
+            )));
+        }
+        Tensor::zeros_in_order(element, shape, order).map_err(too_large)?.read_from(reader, big_endian)
+    }
+}

@@ -1,0 +1,40 @@
+//! NumPy's archive: a zip file of `.npy` files.
+
+use std::io::{self, Read, Seek, Write};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::{invalid, npy, within};
+use crate::Tensor;
+
+/// The most that deflate can expand its input.
+const MAX_EXPANSION: u64 = 1032;
+
+pub fn read(reader: impl Read + Seek, length: u64, names: &[&str]) -> io::Result<Vec<Option<Tensor>>> {
+    let mut archive = ZipArchive::new(reader)?;
+    let mut read_member = |name: &str| {
+        let Some(index) = archive.index_for_name(&format!("{name}.npy")) else { return Ok(None) };
+        let mut member = archive.by_index(index)?;
+        let expansion = if member.compression() == CompressionMethod::Stored { 1 } else { MAX_EXPANSION };
+        let available = member.size().min(member.compressed_size().min(length).saturating_mul(expansion));
+        let tensor = npy::read(&mut member, available)?;
+        // Reading to the end also checks the checksum.
+        if member.read(&mut [0])? != 0 {
+            return Err(invalid("it has more bytes than its shape takes"));
+        }
+        Ok(Some(tensor))
+    };
+    names.iter().map(|name| read_member(name).map_err(|cause| within(name, cause))).collect()
+}
+
+pub fn write(writer: impl Write + Seek, tensors: &[(&str, &Tensor)]) -> io::Result<()> {
+    let mut archive = ZipWriter::new(writer);
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+    for (name, tensor) in tensors {
+        archive.start_file(format!("{name}.npy"), options)?;
+        npy::write(&mut archive, tensor)?;
+    }
+    archive.finish()?;
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! The options that name a program, choose a def and say how to compile it.
+
+use std::fs::File;
+use std::io::Read;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use itertools::Itertools;
+
+use super::console;
+use super::failure::{Failure, Outcome};
+use crate::{Isa, Kernel, Options, Program};
+
+/// Reading stops here, far past the limit on TC source, so that an endless file is refused.
+const MAX_TEXT_BYTES: u64 = 1 << 30;
+
+/// Reads a text file.
+pub fn read_text(path: &Path) -> Outcome<String> {
+    let mut text = String::new();
+    match File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES).read_to_string(&mut text)) {
+        Ok(length) if length as u64 == MAX_TEXT_BYTES => Err(Failure::file("read", path, "it is too large")),
+        Ok(_) => Ok(text),
+        Err(cause) => Err(Failure::file("read", path, cause)),
+    }
+}
+
+/// The text of a program.
+pub struct Source {
+    name: String,
+    text: String,
+}
+
+impl Source {
+    pub fn parse(&self) -> Outcome<Program> {
+        Ok(Program::parse_named(&self.name, &self.text)?)
+    }
+
+    /// Parses, and prints the warnings.
+    pub fn check(&self) -> Outcome<Program> {
+        let program = self.parse()?;
+        print_warnings(&program);
+        Ok(program)
+    }
+}
+
+pub fn print_warnings(program: &Program) {
+    program.warnings().iter().for_each(|warning| console::report(format_args!("{warning}\n")));
+}
+
+#[derive(Args)]
+pub struct SourceArgs {
+    /// TC source, or a .mlir file as `emit ir` prints it
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    file: PathBuf,
+
+    /// Which def; optional when the file has one
+    #[arg(long, value_name = "DEF")]
+    pub entry: Option<String>,
+}
+
+impl SourceArgs {
+    pub fn read(&self) -> Outcome<Source> {
+        Ok(Source { name: self.file.display().to_string(), text: read_text(&self.file)? })
+    }
+
+    /// The chosen def.
+    pub fn kernel(&self, program: &Program, options: &Options) -> Outcome<Kernel> {
+        let file = self.file.display();
+        let name = match (&self.entry, program.signatures()) {
+            (Some(name), _) => name,
+            (None, [only]) => only.name(),
+            (None, []) => return Err(Failure::data(format_args!("{file} has no def"))),
+            (None, all) => {
+                let names = all.iter().map(|signature| signature.name()).join(", ");
+                return Err(Failure::usage(format_args!("{file} has several defs: choose one with --entry ({names})")));
+            }
+        };
+        Ok(program.kernel_with(name, options)?)
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum IsaName {
+    /// The widest vectors that this CPU has
+    Native,
+    Avx512,
+    Avx2,
+    /// 128-bit vectors, from Cranelift alone
+    Portable,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compilation")]
+pub struct CompileArgs {
+    /// The vector instructions to use
+    #[arg(long, value_enum, default_value = "native")]
+    isa: IsaName,
+
+    /// Compile with these sizes unknown, or with `all` of them
+    #[arg(long, value_name = "M,N|all", value_delimiter = ',')]
+    dynamic: Vec<String>,
+
+    /// Turn fusion off
+    #[arg(long)]
+    no_fuse: bool,
+
+    /// How many threads may work [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU16>,
+
+    /// Run the reference interpreter, and compile nothing
+    #[arg(long)]
+    interpret: bool,
+}
+
+impl CompileArgs {
+    pub fn options(&self) -> Outcome<Options> {
+        let threads = self.threads.map_or(0, |threads| threads.get().into());
+        let options = Options::new().threads(threads).fuse(!self.no_fuse).interpret(self.interpret);
+        let options = match self.dynamic.iter().any(|name| name == "all") {
+            true => options.all_dynamic(),
+            false => options.dynamic(&self.dynamic),
+        };
+        Ok(match self.isa {
+            IsaName::Native => options,
+            IsaName::Avx512 => options.isa(Isa::Avx512),
+            IsaName::Avx2 => options.isa(Isa::Avx2),
+            IsaName::Portable => options.isa(Isa::Portable),
+        })
+    }
+
+    /// Starts the threads that kernels run on. Returns their number.
+    pub fn start_threads(&self) -> Outcome<usize> {
+        let threads = self.threads.map_or(0, |threads| threads.get().into());
+        if threads == 1 {
+            return Ok(1);
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.build_global().map_err(|cause| Failure::data(format_args!("cannot start the threads: {cause}")))?;
+        Ok(rayon::current_num_threads())
+    }
+}

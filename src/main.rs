@@ -1,0 +1,5 @@
+//! The `tcomp` command.
+
+fn main() -> std::process::ExitCode {
+    tcomp::cli::main()
+}
