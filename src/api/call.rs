@@ -67,7 +67,6 @@ impl<'a> Call<'a> {
 
     /// The shape that a parameter or result must have.
     pub fn shape(&self, name: &str) -> Result<Vec<usize>> {
-        self.check()?;
         let signature = self.kernel.signature();
         Ok(self.sizes.shape(&signature.operands[signature.position(name)?])?.into_vec())
     }

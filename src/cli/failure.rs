@@ -8,7 +8,7 @@ use std::path::Path;
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// The end of a command that did not finish its work.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Failure {
     /// What to print on stderr, if anything.
     pub text: Option<String>,

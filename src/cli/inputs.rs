@@ -129,35 +129,30 @@ impl Inputs<'_> {
         Ok(call)
     }
 
-    /// An argument for every parameter. With `random`, those not given are made up.
+    /// An argument for every parameter. With `random`, tensors that are not given are made up.
     pub fn complete(mut self, random: bool) -> Outcome<Arguments> {
         let signature = self.kernel.signature();
-        let given: Vec<bool> = self.tensors.iter().map(Option::is_some).collect();
-        let call = self.call()?;
-        if let Some((param, _)) = signature.params().iter().zip(given).find(|(p, given)| p.is_tensor() && !given && !random) {
-            let name = param.name();
+        let absent = signature.params().iter().zip(&self.tensors).filter(|(_, tensor)| tensor.is_none());
+        if let Some(name) = absent.filter(|(param, _)| param.is_tensor() && !random).map(|(p, _)| p.name()).next() {
             return Err(Failure::data(format_args!("nothing gives `{name}`: add --in {name}=..., or --random")));
         }
-        let mut sizes = Vec::new();
-        for name in signature.sizes() {
-            sizes.push(call.size_of(name).ok_or_else(|| {
-                Failure::data(format_args!("nothing gives the size `{name}`: add --size {name}=..."))
-            }));
-        }
-        let mut shapes = Vec::new();
-        for param in signature.params() {
-            shapes.push(call.shape(param.name())?);
-        }
+        let (sizes, shapes) = self.sizes_and_shapes()?;
         let least_extent = shapes.iter().flatten().copied().min().unwrap_or(1);
-        let mut arguments = Vec::new();
-        for (seed, ((param, tensor), shape)) in signature.params().iter().zip(self.tensors).zip(shapes).enumerate() {
-            arguments.push(match (tensor, param.role()) {
-                (Some(tensor), _) => tensor,
-                (None, Role::Size(number)) => values::parse(param, &sizes[number].clone()?.to_string())?,
-                (None, _) => values::random(param, &shape, least_extent, seed as u64)?,
-            });
-        }
-        Ok(Arguments(arguments))
+        let argument = |(position, (param, tensor)): (usize, (&Operand, _))| match (tensor, param.role()) {
+            (Some(tensor), _) => Ok(tensor),
+            (None, Role::Size(number)) => values::scalar(param, sizes[number]),
+            (None, _) => values::random(param, &shapes[position], least_extent, position as u64),
+        };
+        signature.params().iter().zip(self.tensors).enumerate().map(argument).try_collect().map(Arguments)
+    }
+
+    /// The value of each size, and the shape of each parameter.
+    fn sizes_and_shapes(&mut self) -> Outcome<(Vec<i64>, Vec<Vec<usize>>)> {
+        let signature = self.kernel.signature();
+        let call = self.call()?;
+        let unknown = |name| Failure::data(format_args!("nothing gives the size `{name}`: add --size {name}=..."));
+        let sizes = signature.sizes().iter().map(|name| call.size_of(name).ok_or_else(|| unknown(name))).try_collect()?;
+        Ok((sizes, signature.params().iter().map(|param| call.shape(param.name())).try_collect()?))
     }
 }
 

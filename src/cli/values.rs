@@ -16,7 +16,12 @@ fn generate<T: Element>(operand: &Operand, shape: &[usize], mut next: impl FnMut
     Ok(tensor)
 }
 
-/// The argument of a scalar or `size` parameter.
+/// A tensor of rank 0.
+pub fn scalar<T: Element>(param: &Operand, value: T) -> Outcome<Tensor> {
+    generate(param, &[], || value)
+}
+
+/// The argument of a scalar or `size` parameter, from its text.
 pub fn parse(param: &Operand, text: &str) -> Outcome<Tensor> {
     let (name, element) = (param.name(), param.element());
     if param.rank() > 0 {
@@ -24,10 +29,7 @@ pub fn parse(param: &Operand, text: &str) -> Outcome<Tensor> {
         return Err(Failure::data(format_args!("`{name}` is a tensor, so it needs {files}, and not `{text}`")));
     }
     let wrong = || Failure::data(format_args!("`{name}` is of type {element}, and `{text}` is not"));
-    with_element!(element, T => {
-        let value = T::from_str(text).map_err(|_| wrong())?;
-        generate(param, &[], || value)
-    })
+    with_element!(element, T => scalar(param, T::from_str(text).map_err(|_| wrong())?))
 }
 
 /// Floats in [0, 1), or integers below `limit`, so that they serve as subscripts.

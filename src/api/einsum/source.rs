@@ -110,8 +110,9 @@ impl Writer {
     fn result(&mut self, factors: &[Factor], output: &[Label], extents: &[usize]) {
         let iterated: Vec<Label> = output.iter().copied().filter(|&label| extents[label] != 1).collect();
         // TC computes narrow types in 32 bits, and NumPy's result has the operands' type.
-        let right = match self.element != ScalarType::Bool && self.element.bytes() < 4 {
-            true => format!("= {}({})", self.element, self.temporary(factors, iterated.clone()).text),
+        let element = self.element;
+        let right = match element != ScalarType::Bool && element.bytes() < 4 {
+            true => format!("= {element}({})", self.temporary(factors, iterated.clone()).text),
             false => self.product(factors, &iterated),
         };
         let units = members(set(output) & !set(&iterated)).map(|label| format!("{} in 0:1", name(label))).join(", ");
