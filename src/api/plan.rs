@@ -132,3 +132,46 @@ fn thread_number() -> usize {
     }
     NUMBER.with(|number| *number)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Weak;
+
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::{Options, Program};
+
+    fn runner(options: &Options) -> (Def, Runner) {
+        let program = Program::parse("def copy(float(M, N) X) -> (Y) { Y(i, j) = X(i, j) }").unwrap();
+        let def = Def::new(program, 0, options).unwrap();
+        let runner = Runner::new(&def);
+        (def, runner)
+    }
+
+    /// Runs at a shape, and gives the code that was used.
+    fn code((def, runner): &(Def, Runner), shape: (usize, usize)) -> Weak<Code> {
+        let (x, mut y) = (Array2::<f32>::zeros(shape), Array2::<f32>::zeros(shape));
+        let mut views = [View::from(&x), View::from(&mut y)];
+        runner.run(def, &mut views).unwrap();
+        Arc::downgrade(&runner.plan(def, &views).unwrap().code)
+    }
+
+    #[test]
+    fn eviction_and_dropping_free_code() {
+        let runner = runner(&Options::new().cache_capacity(2));
+        let codes = [1, 2, 3].map(|rows| code(&runner, (rows, 2)));
+        assert_eq!(codes.each_ref().map(|code| code.upgrade().is_some()), [false, true, true]);
+        drop(runner);
+        assert!(codes.iter().all(|code| code.upgrade().is_none()));
+    }
+
+    #[test]
+    fn one_compilation_serves_every_dynamic_size() {
+        let runner = runner(&Options::new().all_dynamic().cache_capacity(2));
+        let first = code(&runner, (1, 1));
+        for shape in [(0, 3), (3, 0), (1, 9), (9, 1), (40, 33)] {
+            assert!(code(&runner, shape).ptr_eq(&first));
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The Rust API: arguments, layouts, errors, caches and threads.
+
+use ndarray::{Array, Array0, Array1, Array2, ArrayD, ArrayView2, ShapeBuilder, arr0, array, s};
+use rayon::prelude::*;
+use tcomp::{ErrorKind, Kernel, Options, Program, Role, ScalarType, Tensor, bf16};
+
+use crate::allocations;
+
+const MATMUL: &str = include_str!("../../examples/matmul.tc");
+const ADD: &str = "def add(float(N) A, float(N) B) -> (C) { C(i) = A(i) + B(i) }";
+
+fn kernel_with(source: &str, options: &Options) -> Kernel {
+    let program = Program::parse_named("test.tc", source).unwrap();
+    program.kernel_with(program.signatures()[0].name(), options).unwrap()
+}
+
+fn kernel(source: &str) -> Kernel {
+    kernel_with(source, &Options::new())
+}
+
+/// The def with fixed sizes, with dynamic ones, and interpreted.
+fn in_every_mode(source: &str) -> [Kernel; 3] {
+    [Options::new(), Options::new().all_dynamic(), Options::new().interpret(true)].map(|o| kernel_with(source, &o))
+}
+
+/// Small integers, so that sums of products are exact.
+fn matrix(rows: usize, columns: usize) -> Array2<f32> {
+    Array2::from_shape_fn((rows, columns), |(row, column)| ((row * 7 + column * 3) % 11) as f32 - 5.0)
+}
+
+#[test]
+fn inputs_have_any_strides() {
+    let (dense, large, row) = (matrix(5, 5), matrix(12, 15), matrix(1, 5));
+    let layouts: [ArrayView2<'_, f32>; 6] = [
+        dense.view(),
+        dense.t(),
+        dense.slice(s![..;-1, ..;-1]),
+        large.slice(s![1..6, 2..7]),
+        large.slice(s![..10;2, ..;3]),
+        row.broadcast((5, 5)).unwrap(),
+    ];
+    for matmul in in_every_mode(MATMUL) {
+        for (a, b) in layouts.iter().zip(layouts.iter().cycle().skip(2)) {
+            assert_eq!(matmul.run(([a, b],)), Ok(a.dot(b)), "{:?} {:?}", a.strides(), b.strides());
+        }
+    }
+}
+
+#[test]
+fn results_have_any_strides_and_nothing_else_is_written() {
+    let (a, b) = (matrix(3, 4), matrix(4, 5));
+    for matmul in in_every_mode(MATMUL) {
+        let mut columns = Array2::from_elem((3, 5).f(), f32::NAN);
+        matmul.run_into((&a, &b), &mut columns).unwrap();
+        assert_eq!(columns, a.dot(&b));
+
+        let (mut canvas, window) = (Array2::from_elem((8, 12), 0.5f32), s![1..7;-2, 1..11;2]);
+        let mut expected = canvas.clone();
+        expected.slice_mut(window).assign(&a.dot(&b));
+        matmul.run_into((&a, &b), canvas.slice_mut(window)).unwrap();
+        assert_eq!(canvas, expected);
+    }
+}
+
+#[test]
+fn extents_may_be_zero_or_one() {
+    for matmul in in_every_mode(MATMUL) {
+        for (m, k, n) in [(0, 2, 3), (2, 0, 3), (1, 3, 1), (3, 1, 2), (2, 3, 4)] {
+            let (a, b) = (matrix(k, m), matrix(k, n));
+            assert_eq!(matmul.run((a.t(), &b)), Ok(a.t().dot(&b)));
+        }
+    }
+}
+
+#[test]
+fn scalars_sizes_and_inouts_are_arguments() {
+    let source = "def f(float a, size R, inout float(N) X, inout int32 calls) -> (Y, s) {
+        X(i) = a * X(i)
+        calls += 1
+        Y(r, i) = X(i) where r in 0:R
+        s +=! X(i)
+    }";
+    for f in in_every_mode(source) {
+        let (mut x, mut calls) = (array![1f32, 2.0], 0i32);
+        let (y, s): (Array2<f32>, f32) = f.run((2f32, 3usize, &mut x, &mut calls)).unwrap();
+        assert_eq!((y.dim(), s), ((3, 2), 6.0));
+        let (y, s): (ArrayD<f32>, Array0<f32>) = f.run((&arr0(0.5f32), 1u8, x.view_mut(), &mut calls)).unwrap();
+        assert_eq!((y, s, x, calls), (array![[1.0, 2.0]].into_dyn(), arr0(3.0), array![1.0, 2.0], 2));
+    }
+}
+
+#[test]
+fn a_shared_array_is_copied_before_it_is_written() {
+    let (a, mut c) = (array![1f32, 2.0], array![0f32, 0.0].into_shared());
+    let before = c.clone();
+    kernel(ADD).run_into((&a, &a), &mut c).unwrap();
+    assert_eq!((before.sum(), c.sum()), (0.0, 6.0));
+}
+
+#[test]
+fn storage_types_come_and_go() {
+    for twice in in_every_mode("def twice(bfloat16(N) X) -> (Y) { Y(i) = bfloat16(2 * X(i)) }") {
+        assert_eq!(twice.run(&array![bf16::from_f32(1.5)]), Ok(array![bf16::from_f32(3.0)]));
+    }
+}
+
+#[test]
+fn calls_go_by_name() {
+    let (matmul, a, mut c) = (kernel(MATMUL), matrix(2, 3), Array2::<f32>::zeros((2, 2)));
+    let b = Tensor::copy_of(&(&a.t()).into()).unwrap();
+    assert_eq!(matmul.call().arg("A", &a).unwrap().size("N", 7).unwrap().shape("C").unwrap(), [2, 7]);
+    assert_eq!(matmul.result_shapes((&a, &b)).unwrap(), [[2, 2]]);
+
+    let call = || matmul.call().arg("B", &b).unwrap().arg("A", &a).unwrap();
+    assert_eq!(call().run().unwrap()["C"].as_array().unwrap(), a.dot(&a.t()).into_dyn());
+    assert!(call().arg("C", &mut c).unwrap().run().unwrap().is_empty());
+    assert_eq!(c, a.dot(&a.t()));
+
+    let result = &matmul.signature().results()[0];
+    assert_eq!((result.name(), result.role(), result.element(), result.rank()), ("C", Role::Result, ScalarType::F32, 2));
+}
+
+#[test]
+fn wrong_arguments_are_named() {
+    let (matmul, a, mut c) = (kernel(MATMUL), matrix(2, 3), matrix(2, 3));
+    let window = kernel("def window(float(N) X, float(N + 2, 3) W, size R) -> (Y) { Y(i, j) = X(0) where i in 0:R, j in 0:R }");
+    let (x, w, long) = (array![1f32], matrix(3, 3), array![1f32]);
+    let errors = [
+        matmul.run_into((&a, &a), &mut c),
+        matmul.run_into((&a, a.t()), &mut c),
+        matmul.run_into((&a, &w), &c),
+        matmul.run_into((&a, &w.mapv(f64::from)), &mut c),
+        matmul.run_into((&x, &w), &mut c),
+        matmul.run_into(&a, &mut c),
+        matmul.run_into((&a, &w), ()),
+        matmul.run::<Array2<f64>>((&a, &w)).map(drop),
+        matmul.run::<()>((&a, &w)),
+        matmul.run::<(Tensor, Tensor)>((&a, &w)).map(drop),
+        matmul.call().arg("Q", &a).map(drop),
+        matmul.call().arg("A", &a).unwrap().run().map(drop),
+        window.run::<Tensor>((&x, &a, 1)).map(drop),
+        window.run::<Tensor>((&x, w.slice(s![.., ..2]), 1)).map(drop),
+        window.run::<Tensor>((&x, &w, -1)).map(drop),
+        window.run::<Tensor>((&x, &w, 1f32)).map(drop),
+        window.run::<Tensor>((&x, &w, 1i64 << 31)).map(drop),
+        window.run::<Tensor>((&x, &w, i32::MAX)).map(drop),
+        window.run::<Array2<f32>>((&x, &w, 1 << 30)).map(drop),
+        window.run::<Tensor>((long.broadcast(1 << 31).unwrap(), &w, 1)).map(drop),
+    ];
+    let lines = errors.map(Result::unwrap_err).map(|error| format!("{:?} {error}", error.kind()));
+    insta::assert_snapshot!(lines.join("\n"), @"");
+}
+
+#[test]
+fn a_fault_shows_its_place() {
+    let source = "def gather(float(N) X, int32(M) At) -> (Y) {\n    Y(i) = X(At(i))\n}";
+    for gather in in_every_mode(source) {
+        let error = gather.run::<Array1<f32>>((&Array1::<f32>::zeros(17), &array![0, 41])).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Index);
+        for part in ["`X`", "41", "17", "test.tc:2:12", "Y(i) = X(At(i))"] {
+            assert!(error.to_string().contains(part), "{part} is not in {error}");
+        }
+        assert_eq!(gather.run((&array![5f32], &array![0])), Ok(array![5f32]));
+    }
+}
+
+#[test]
+fn deep_nesting_needs_little_of_the_callers_stack() {
+    let source = format!("def f(float(N) X) -> (Y) {{ Y(i) = {}X(i){} }}", "fabs(".repeat(250), ")".repeat(250));
+    let run = move || in_every_mode(&source).map(|f| f.run::<Array1<f32>>(&array![-2f32]).unwrap()[0]);
+    assert_eq!(std::thread::Builder::new().stack_size(256 << 10).spawn(run).unwrap().join().unwrap(), [2.0; 3]);
+}
+
+#[test]
+fn evicted_shapes_compile_again() {
+    let add = kernel_with(ADD, &Options::new().cache_capacity(2));
+    for length in [1, 2, 3, 4, 1, 4, 2] {
+        let a = Array::range(0f32, length as f32, 1.0);
+        assert_eq!(add.run((&a, &a)), Ok(&a + &a));
+    }
+}
+
+#[test]
+fn a_warm_call_allocates_nothing_on_any_thread() {
+    let softmax = kernel(include_str!("../../examples/softmax.tc"));
+    let work = || {
+        let mut pairs = [matrix(1, 16), matrix(3, 5)].map(|x| (x.clone(), x));
+        let mut call = || pairs.iter_mut().for_each(|(x, y)| softmax.run_into(&*x, y).unwrap());
+        call();
+        assert_eq!(allocations::during(|| (0..100).for_each(|_| call())), 0);
+    };
+    std::thread::scope(|scope| (0..40).for_each(|_| _ = scope.spawn(work)));
+}
+
+#[test]
+fn one_kernel_serves_threads_and_rayon_jobs_at_once() {
+    let matmul = kernel_with(MATMUL, &Options::new().dynamic(["M"]));
+    let check = |rows: usize| {
+        let (a, b) = (matrix(100 + rows, 96), matrix(96, 128));
+        assert_eq!(matmul.clone().run((&a, &b)), Ok(a.dot(&b)));
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
+    std::thread::scope(|scope| {
+        (0..3).for_each(|rows| _ = scope.spawn(move || check(rows)));
+        pool.install(|| (0..12).into_par_iter().for_each(check));
+    });
+}

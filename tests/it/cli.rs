@@ -1,0 +1,229 @@
+//! The command line and its files.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+const MATRIX: &[u8] = include_bytes!("../data/matrix.npy");
+const COPY: &str = "def copy(float(M, N) X) -> (Y) { Y(i, j) = X(i, j) }";
+const PRINTED: &str = "float(2, 3) Y =\n[[0, 1, 2],\n [3, 4, 5]]\n";
+
+/// A folder that holds `f.tc`, and the arrays that NumPy saved.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new(source: &str) -> Folder {
+        let folder = Folder(TempDir::new().unwrap());
+        folder.write("f.tc", source);
+        folder.write("matrix.npy", MATRIX);
+        folder.write("forms.npz", include_bytes!("../data/forms.npz"));
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tcomp"));
+        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+    }
+
+    /// The stdout of a command that must succeed.
+    fn gives(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The stderr of a command that must fail with a status, and with an error that has some words.
+    fn fails(&self, arguments: &str, status: i32, words: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{arguments}: {stderr}");
+        assert!(stderr.starts_with(['e', 'w']) && stderr.contains(words), "{arguments}: {stderr}");
+        stderr
+    }
+}
+
+/// The matrix's file with a part of its header replaced by text of the same length.
+fn with_header(old: &str, new: &str) -> Vec<u8> {
+    let (start, mut bytes) = (MATRIX.windows(old.len()).position(|part| part == old.as_bytes()).unwrap(), MATRIX.to_vec());
+    bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
+    bytes
+}
+
+#[test]
+fn check_prints_inferred_signatures() {
+    let folder = Folder::new("def f(float(N) A, size K) -> (s, Y) { s +=! A(i)  Y(i, k) = A(i) > 0 where k in 0:K }");
+    assert_eq!(folder.gives("check f.tc"), "def f(float(N) A, size K) -> (float s, bool(N, K) Y)\n");
+}
+
+#[test]
+fn reads_arrays_as_numpy_saves_them() {
+    let folder = Folder::new(
+        "def f(inout float(M, N) Fortran, int32(M, N) Big, float16(H) Half, bool(F) Flags, double(E, N) Empty,
+               float scale, size R) -> (Sum, Wide, count, none) {
+            Sum(i, j) = scale * Fortran(i, j) + Big(i, j) + R
+            Wide(h) = Half(h)
+            count +=! Flags(f)
+            none +=! Empty(e, j)
+        }",
+    );
+    insta::assert_snapshot!(folder.gives("run f.tc --in forms.npz"), @r"
+    float(2, 3) Fortran =
+    [[0, 1, 2],
+     [3, 4, 5]]
+    float(2, 3) Sum =
+    [[2, 5, 8],
+     [11, 14, 17]]
+    float(2) Wide =
+    [0.5, -2]
+    int32 count = 3
+    double none = 0
+    ");
+    assert!(folder.gives("run f.tc --in scale=-1 --in forms.npz --in R=7").contains("[[7, 7, 7],"));
+    for file in ["out.npz", "out.safetensors"] {
+        folder.gives(&format!("run f.tc --in forms.npz --out {file}"));
+        folder.write("copy.tc", COPY.replace('X', "Fortran"));
+        assert_eq!(folder.gives(&format!("run copy.tc --in {file}")), PRINTED);
+    }
+}
+
+#[test]
+fn one_result_goes_to_npy() {
+    let folder = Folder::new(COPY);
+    folder.gives("run f.tc --in X=matrix.npy --out y.npy");
+    assert_eq!(folder.gives("run f.tc --in X=y.npy"), PRINTED);
+}
+
+#[test]
+fn bfloat16_travels_only_in_safetensors() {
+    let folder = Folder::new("def f(inout bfloat16(N) X) -> () { X(i) = bfloat16(i) where i in 0:N }");
+    folder.fails("run f.tc --size N=3 --random --out x.npz", 1, "`X` is bfloat16");
+    folder.gives("run f.tc --size N=3 --random --out x.safetensors");
+    folder.write("sum.tc", "def sum(bfloat16(N) X) -> (s) { s +=! X(i) }");
+    assert_eq!(folder.gives("run sum.tc --in x.safetensors"), "float s = 3\n");
+}
+
+#[test]
+fn broken_files_are_refused() {
+    let folder = Folder::new(COPY);
+    let files = [
+        (MATRIX[..MATRIX.len() - 1].to_vec(), "cut short"),
+        (MATRIX[..20].to_vec(), "cut short"),
+        (b"0,1,2\n3,4,5\n".to_vec(), "not in NumPy's"),
+        (with_header("(2, 3), }", "(2000000000, 2000), }"), "cut short"),
+        (with_header("(2, 3), }", "(4000000000000, 4000000000000), }"), "too large"),
+        (with_header("(2, 3), }", "((((((((((((((((((((((((((((((((("), "plain numbers"),
+        (with_header("<f4", "<c8"), "no element type"),
+        (with_header("<f4", "<i4"), "`X` must hold float"),
+    ];
+    for (bytes, words) in files {
+        folder.write("x.npy", bytes);
+        folder.fails("run f.tc --in X=x.npy", 1, words);
+    }
+    folder.fails("run f.tc --in X=absent.npy", 1, "cannot read absent.npy");
+    folder.fails("run f.tc --in X=forms.npz", 1, "no array `X`");
+
+    folder.write("y.tc", "def f(float(M, N) Y) -> (s) { s +=! Y(i, j) }");
+    for file in ["y.npz", "y.safetensors"] {
+        folder.gives(&format!("run f.tc --in X=matrix.npy --out {file}"));
+        let whole = folder.read(file);
+        for length in [0, 7, 30, whole.len() - 30, whole.len() - 1] {
+            folder.write(file, &whole[..length]);
+            folder.fails(&format!("run y.tc --in {file}"), 1, &format!("cannot read {file}"));
+        }
+    }
+    folder.gives("run f.tc --in X=matrix.npy --out y.npz");
+    let mut corrupt = folder.read("y.npz");
+    let five = corrupt.windows(4).position(|bytes| bytes == 5f32.to_le_bytes()).unwrap();
+    corrupt[five] = 1;
+    folder.write("y.npz", corrupt);
+    folder.fails("run y.tc --in y.npz", 1, "checksum");
+}
+
+#[test]
+fn a_failed_run_leaves_the_output_alone() {
+    let folder = Folder::new("def f(int32 n) -> (q) { q += 1 / n }");
+    folder.write("out.npz", "earlier");
+    let stderr = folder.fails("run f.tc --in n=0 --out out.npz", 1, "\nerror");
+    assert!(stderr.starts_with("warning") && stderr.contains("f.tc:1:"), "{stderr}");
+    assert_eq!((folder.read("out.npz"), fs::read_dir(folder.0.path()).unwrap().count()), (b"earlier".to_vec(), 4));
+    folder.fails("run f.tc --in n=1 --out absent/out.npz", 1, "cannot write absent/out.npz");
+}
+
+#[test]
+fn the_status_tells_a_wrong_command_from_wrong_data() {
+    let folder = Folder::new(&format!("{COPY} def two(int8 a) -> (b, c) {{ b = a  c = a }}"));
+    folder.fails("run f.tc", 2, "--entry");
+    folder.fails("run f.tc --entry copy --in matrix.npy", 2, "NAME=FILE.npy");
+    folder.fails("run f.tc --entry copy --threads 0", 2, "--threads");
+    folder.fails("run f.tc --entry copy --out y.txt", 2, ".npz");
+    folder.fails("run f.tc --entry two --in a=1 --out y.npy", 2, "one tensor");
+    folder.fails("run f.tc --entry two --in a=1 --in a=2", 2, "twice");
+    folder.fails("bench f.tc --seconds=-1", 2, "--seconds");
+    folder.fails("run absent.tc", 1, "absent.tc");
+    folder.fails("run f.tc --entry three", 1, "`copy`, `two`");
+    folder.fails("run f.tc --entry two --in a=300", 1, "`a`");
+    folder.fails("run f.tc --entry copy", 1, "nothing gives `X`");
+    folder.fails("run f.tc --entry copy --random --size M=2", 1, "--size N=");
+    folder.fails("run f.tc --entry copy --in X=matrix.npy --size M=5", 1, "`M` is 5");
+    folder.fails("run f.tc --entry copy --in X=matrix.npy --dynamic Q", 1, "no size `Q`");
+}
+
+#[test]
+fn random_inputs_are_seeded_and_serve_as_subscripts() {
+    let folder = Folder::new("def f(float(N) X, int32(M) At) -> (Y) { Y(i) = X(At(i)) }");
+    let run = || folder.gives("run f.tc --random --size N=5,M=40");
+    assert_eq!(run(), run());
+}
+
+#[test]
+fn bench_prints_one_json_object() {
+    let printed = Folder::new(COPY).gives("bench f.tc --size M=4 --size N=4 --seconds 0.01 --threads 2 --json");
+    let report: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    for key in ["compile_ms", "median_us", "min_us", "runs"] {
+        assert!(report[key].as_f64().unwrap() > 0.0, "{printed}");
+    }
+    assert!(report["threads"] == 2 && report["isa"].is_string() && report["workspace_bytes"].is_u64(), "{printed}");
+}
+
+#[test]
+fn every_stage_prints_with_or_without_sizes() {
+    let folder = Folder::new(COPY);
+    for (command, word) in [
+        ("emit ast", "copy"),
+        ("emit ir", "tc.comprehension"),
+        ("emit fused --generic", "\"tc.comprehension\""),
+        ("emit loops", "store"),
+        ("emit clif", "function"),
+        ("emit asm", "ret"),
+        ("explain", "Workspace"),
+    ] {
+        for sizes in ["", " --in X=matrix.npy"] {
+            let printed = folder.gives(&format!("{command} f.tc{sizes}"));
+            assert!(printed.contains(word), "{command}: {printed}");
+        }
+    }
+    assert!(folder.gives("completions bash").contains("--no-fuse"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = Folder::new(COPY).command("check f.tc").stdout(Stdio::from(writer)).output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}

@@ -1,0 +1,7 @@
+//! The integration tests, as one binary so that they link once.
+
+mod allocations;
+mod api;
+#[cfg(feature = "cli")]
+mod cli;
+mod einsum;
