@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 use tcomp_runtime::{Tensor, View, Views};
 
+use super::Kernel;
 use super::error::{Result, bail};
 use super::report::{self, Stage};
 use super::results::zeros;
 use super::signature::{Operand, Role};
 use super::sizes::Sizes;
-use super::Kernel;
 use crate::pipeline::Specialisation;
 
 /// A call whose arguments go by name, and whose types need not be known until run time.
@@ -80,7 +80,8 @@ impl<'a> Call<'a> {
         let mut stand_ins: Vec<(&Operand, Tensor)> = stand_ins.collect::<Result<_>>()?;
         {
             let mut others = stand_ins.iter_mut().map(|(_, tensor)| tensor.view_mut());
-            let views = self.views.iter_mut().filter_map(|view| view.as_mut().map(View::reborrow).or_else(|| others.next()));
+            let views =
+                self.views.iter_mut().filter_map(|view| view.as_mut().map(View::reborrow).or_else(|| others.next()));
             self.kernel.run_views(&mut views.collect::<Views<'_>>())?;
         }
         let results = stand_ins.into_iter().filter(|(operand, _)| operand.role == Role::Result);

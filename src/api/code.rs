@@ -85,8 +85,8 @@ impl Def {
             let func = self.program.lower(self.number)?;
             let pipeline = Pipeline { func, specialisation, target: &self.target, fuse: self.options.fuse };
             work(pipeline).map_err(|error| match error {
- pipeline::Error::Codegen(cause) => Error::new(ErrorKind::Internal, cause),
-})
+                pipeline::Error::Codegen(cause) => Error::new(ErrorKind::Internal, cause),
+            })
         })
     }
 }

@@ -26,7 +26,8 @@ impl Layouts {
         let Some(view) = view else { return products(extents, &row_major) };
         let mut by_stride = row_major.clone();
         by_stride.sort_by_key(|&axis| (view.strides()[axis], view.shape()[axis]));
-        let dense = [row_major, by_stride].iter().find(|order| is_dense(view, order)).map(|order| products(extents, order));
+        let dense =
+            [row_major, by_stride].iter().find(|order| is_dense(view, order)).map(|order| products(extents, order));
         dense.filter(|strides| !strides.iter().any(Size::overflows)).unwrap_or_else(|| {
             extents.iter().zip(view.strides()).map(|(extent, &stride)| self.stride(extent, stride as i64)).collect()
         })

@@ -53,10 +53,13 @@ impl Plan {
     }
 
     fn fault(&self, def: &Def, fault: Fault) -> Error {
-        let Some(site) = usize::try_from(fault.site - 1).ok().and_then(|position| self.code.interface.sites.get(position)) else {
+        let Some(site) =
+            usize::try_from(fault.site - 1).ok().and_then(|position| self.code.interface.sites.get(position))
+        else {
             return Error::new(ErrorKind::Internal, format_args!("the kernel failed unknown check {}", fault.site));
         };
-        let fill = |text: String, (slot, value): (usize, &i64)| text.replace(&format!("{{{slot}}}"), &value.to_string());
+        let fill =
+            |text: String, (slot, value): (usize, &i64)| text.replace(&format!("{{{slot}}}"), &value.to_string());
         let message = fault.values.iter().enumerate().fold(site.message.clone(), fill);
         let kind = match site.kind {
             FaultKind::Shape => ErrorKind::Shape,

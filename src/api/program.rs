@@ -86,7 +86,9 @@ impl Program {
     /// The syntax tree, as text.
     pub fn ast(&self) -> Result<String> {
         self.checked("a syntax tree")?;
-        isolate(|| Ok(syntax::parse(&self.0.source).map_err(|error| self.error(ErrorKind::Program, &error))?.to_string()))
+        isolate(|| {
+            Ok(syntax::parse(&self.0.source).map_err(|error| self.error(ErrorKind::Program, &error))?.to_string())
+        })
     }
 
     /// Sema's output, for something that only TC source has.

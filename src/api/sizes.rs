@@ -164,7 +164,8 @@ impl<'a> Sizes<'a> {
 
     /// For a message: where the value of an expression comes from.
     fn formula(&self, size: &Size) -> String {
-        let used = self.signature.sizes.iter().enumerate().filter(|(number, _)| size.uses(Symbol::Size(*number as u32)));
+        let used =
+            self.signature.sizes.iter().enumerate().filter(|(number, _)| size.uses(Symbol::Size(*number as u32)));
         let values = used.filter_map(|(number, name)| Some(format!("{name} = {}", self.get(number)?))).join(", ");
         if values.is_empty() { values } else { format!(" (`{}` with {values})", self.signature.show(size)) }
     }

@@ -151,7 +151,8 @@ impl Inputs<'_> {
         let signature = self.kernel.signature();
         let call = self.call()?;
         let unknown = |name| Failure::data(format_args!("nothing gives the size `{name}`: add --size {name}=..."));
-        let sizes = signature.sizes().iter().map(|name| call.size_of(name).ok_or_else(|| unknown(name))).try_collect()?;
+        let sizes =
+            signature.sizes().iter().map(|name| call.size_of(name).ok_or_else(|| unknown(name))).try_collect()?;
         Ok((sizes, signature.params().iter().map(|param| call.shape(param.name())).try_collect()?))
     }
 }

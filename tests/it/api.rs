@@ -117,13 +117,17 @@ fn calls_go_by_name() {
     assert_eq!(c, a.dot(&a.t()));
 
     let result = &matmul.signature().results()[0];
-    assert_eq!((result.name(), result.role(), result.element(), result.rank()), ("C", Role::Result, ScalarType::F32, 2));
+    assert_eq!(
+        (result.name(), result.role(), result.element(), result.rank()),
+        ("C", Role::Result, ScalarType::F32, 2)
+    );
 }
 
 #[test]
 fn wrong_arguments_are_named() {
     let (matmul, a, mut c) = (kernel(MATMUL), matrix(2, 3), matrix(2, 3));
-    let window = kernel("def window(float(N) X, float(N + 2, 3) W, size R) -> (Y) { Y(i, j) = X(0) where i in 0:R, j in 0:R }");
+    let window =
+        kernel("def window(float(N) X, float(N + 2, 3) W, size R) -> (Y) { Y(i, j) = X(0) where i in 0:R, j in 0:R }");
     let (x, w, long) = (array![1f32], matrix(3, 3), array![1f32]);
     let errors = [
         matmul.run_into((&a, &a), &mut c),

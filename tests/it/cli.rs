@@ -59,7 +59,8 @@ impl Folder {
 
 /// The matrix's file with a part of its header replaced by text of the same length.
 fn with_header(old: &str, new: &str) -> Vec<u8> {
-    let (start, mut bytes) = (MATRIX.windows(old.len()).position(|part| part == old.as_bytes()).unwrap(), MATRIX.to_vec());
+    let (start, mut bytes) =
+        (MATRIX.windows(old.len()).position(|part| part == old.as_bytes()).unwrap(), MATRIX.to_vec());
     bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
     bytes
 }

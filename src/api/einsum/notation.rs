@@ -103,7 +103,10 @@ impl Contraction {
             let known = diagonal.map_or(self.extents[label], |earlier| shape[earlier]);
             if known != extent && (diagonal.is_some() || (known != 1 && extent != 1)) {
                 let index = LETTERS.get(label..=label).unwrap_or("...");
-                bail!(Shape, "einsum: `{index}` is {extent} in dimension {dimension} of operand {number}, but {known} before")
+                bail!(
+                    Shape,
+                    "einsum: `{index}` is {extent} in dimension {dimension} of operand {number}, but {known} before"
+                )
             } else if extent != 1 {
                 self.extents[label] = extent;
             }

@@ -87,7 +87,9 @@ impl Search<'_> {
             ((a & b == 0, growth, self.elements(a | b)), first, second, kept)
         };
         let pairs = (0..self.live.len().min(WINDOW)).flat_map(|second| (0..second).map(move |first| (first, second)));
-        if let Some((_, first, second, kept)) = pairs.map(rate).reduce(|best, pair| if pair.0 < best.0 { pair } else { best }) {
+        if let Some((_, first, second, kept)) =
+            pairs.map(rate).reduce(|best, pair| if pair.0 < best.0 { pair } else { best })
+        {
             let operands = [self.live[first].0, self.live.remove(second).0];
             self.live[first] = (self.push(operands, kept), kept);
         }

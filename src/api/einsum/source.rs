@@ -90,7 +90,8 @@ impl Writer {
     fn step(&mut self, factors: &[Factor], kept: Indices) -> Factor {
         let shared = order::repeated(factors.iter().map(Factor::indices)).0;
         let all = factors.iter().flat_map(|factor| &factor.labels).copied().unique();
-        let labels = all.filter(|label| kept >> label & 1 == 1).sorted_by_key(|label| shared >> label & 1 == 0).collect();
+        let labels =
+            all.filter(|label| kept >> label & 1 == 1).sorted_by_key(|label| shared >> label & 1 == 0).collect();
         self.temporary(factors, labels)
     }
 

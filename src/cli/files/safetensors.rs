@@ -68,7 +68,8 @@ pub fn write(writer: &mut dyn Write, tensors: &[(&str, &Tensor)]) -> io::Result<
         end = data_offsets.1;
         (name.to_string(), TensorInfo { dtype: dtype(tensor.element()), shape: tensor.shape().to_vec(), data_offsets })
     };
-    let mut header = serde_json::to_vec(&Metadata::new(None, tensors.iter().map(describe).collect()).map_err(invalid)?)?;
+    let mut header =
+        serde_json::to_vec(&Metadata::new(None, tensors.iter().map(describe).collect()).map_err(invalid)?)?;
     header.resize(header.len().next_multiple_of(8), b' ');
     writer.write_all(&(header.len() as u64).to_le_bytes())?;
     writer.write_all(&header)?;
