@@ -3,7 +3,6 @@
 use tcomp_runtime::abi::Entry;
 
 use crate::base::{Size, Symbol, Target};
-use crate::codegen::{self, jit};
 use crate::schedule::{self, Schedule};
 use crate::{loops, tc};
 
@@ -11,8 +10,8 @@ use crate::{loops, tc};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// No machine code could be made.
-    #[error(transparent)]
-    Codegen(#[from] codegen::Error),
+    #[error("{0}")]
+    Codegen(String),
 }
 
 /// The result of a stage.
@@ -57,9 +56,7 @@ impl Pipeline<'_> {
 
     /// Machine code in this process.
     pub fn jit(self) -> Result<Code> {
-        let target = self.target;
-        let (module, interface) = self.loops()?;
-        Ok(Code { machine: jit::compile(&module, target)?, interface })
+        Err(Error::Codegen("code generation is not available".into()))
     }
 }
 
@@ -89,7 +86,7 @@ impl Interface {
 /// A kernel that can be called. Dropping it frees its code.
 #[derive(Debug)]
 pub struct Code {
-    machine: jit::Code,
+    machine: Entry,
     /// How to call it.
     pub interface: Interface,
 }
@@ -97,6 +94,6 @@ pub struct Code {
 impl Code {
     /// The entry point, which is valid for as long as `self` is.
     pub fn entry(&self) -> Entry {
-        self.machine.entry()
+        self.machine
     }
 }

@@ -37,7 +37,7 @@ impl Def {
         }
         // Code for instructions that this CPU lacks can still be looked at.
         let isa = options.isa.unwrap_or(Isa::Portable);
-        let target = Target::host(options.isa).unwrap_or(Target { arch: Arch::X86_64, isa, fma: true, vnni: false });
+        let target = Target { arch: Arch::X86_64, isa, fma: true, vnni: false };
         let compiled = Cache::new(options.cache_capacity);
         Ok(Def { program, number, options: options.clone(), target, dynamic, compiled })
     }
@@ -70,7 +70,6 @@ impl Def {
 
     /// The code of a specialisation.
     pub fn code(&self, specialisation: &Specialisation) -> Result<Arc<Code>> {
-        Target::host(self.options.isa).map_err(|cause| Error::new(ErrorKind::Unsupported, cause))?;
         let shared = self.compiled.get_or_insert(specialisation.clone(), Shared::default());
         shared.get_or_init(|| self.with_pipeline(specialisation, |pipeline| pipeline.jit().map(Arc::new))).clone()
     }

@@ -2,7 +2,6 @@
 
 use super::code::Def;
 use super::error::Result;
-use crate::codegen;
 use crate::pipeline::Specialisation;
 
 /// A stage of compilation whose output can be printed.
@@ -30,9 +29,7 @@ pub enum Stage {
 pub fn emit(def: &Def, specialisation: &Specialisation, stage: Stage) -> Result<String> {
     def.with_pipeline(specialisation, |pipeline| match stage {
         Stage::Ir { .. } | Stage::Fused { .. } => Ok(format!("{:#?}", pipeline.func)),
-        Stage::Loops => Ok(pipeline.loops()?.0.to_string()),
-        Stage::Clif => Ok(codegen::clif_text(&pipeline.loops()?.0, &def.target)?),
-        Stage::Asm => Ok(codegen::asm_text(&pipeline.loops()?.0, &def.target)?),
+        _ => Ok(format!("{:#?}", pipeline.loops()?.0)),
     })
 }
 
