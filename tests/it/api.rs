@@ -112,7 +112,7 @@ fn calls_go_by_name() {
     assert_eq!(matmul.result_shapes((&a, &b)).unwrap(), [[2, 2]]);
 
     let call = || matmul.call().arg("B", &b).unwrap().arg("A", &a).unwrap();
-    assert_eq!(call().run().unwrap()["C"].as_array().unwrap(), a.dot(&a.t()).into_dyn());
+    assert_eq!(call().run().unwrap()["C"].as_array::<f32>().unwrap(), a.dot(&a.t()).into_dyn());
     assert!(call().arg("C", &mut c).unwrap().run().unwrap().is_empty());
     assert_eq!(c, a.dot(&a.t()));
 

@@ -52,7 +52,7 @@ fn agrees_with_a_plain_evaluator_on_random_specifications() {
         let letters: Vec<(char, usize)> = "abcXY".chars().map(|letter| (letter, rng.usize(1..5))).collect();
         let (mut terms, mut operands, mut extents) = (Vec::new(), Vec::new(), BTreeMap::new());
         for number in 0..rng.choice([1, 2, 2, 3, 3, 4, 5, 10]).unwrap() {
-            let broadcast = rng.choice("abcXY-----".chars()).unwrap();
+            let broadcast = char::from(*rng.choice(b"abcXY-----").unwrap());
             let pick = |_| *rng.choice(&letters).unwrap();
             let dimensions: Vec<_> = (0..(number + letters[0].1) % 4).map(pick).collect();
             let shape: Vec<_> = dimensions.iter().map(|&(letter, n)| if letter == broadcast { 1 } else { n }).collect();
