@@ -29,3 +29,7 @@ pub use program::Program;
 pub use report::Stage;
 pub use results::Results;
 pub use signature::{Operand, Role, Signature};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
