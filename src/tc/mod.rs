@@ -1,17 +1,22 @@
 //! The `tc` dialect, and the typed view of it that lowering writes and that fusion and scheduling read.
 
 pub mod bounds;
+pub mod dialect;
 mod expr;
 mod func;
+mod guess;
+mod placement;
+pub mod sharing;
 mod specialise;
 mod stage;
-mod guess;
-pub mod sharing;
+mod verify;
+mod walk;
 
 pub use crate::base::{Binary, Combiner, Compare, Unary};
 pub use expr::{Body, Expr, ExprId, Load, Node, Subscript};
 pub use func::{
     Assert, Axis, Carried, FaultKind, For, Func, Group, Op, Output, Param, Reduction, Site, Stage, Tensor, TensorId,
 };
-pub use stage::every_dimension;
 pub use guess::Guess;
+pub use stage::every_dimension;
+pub use verify::read_type;

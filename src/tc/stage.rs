@@ -2,9 +2,9 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Axis, Body, Expr, ExprId, Load, Node, Output, Stage, Subscript, TensorId};
+use super::{Axis, Body, Combiner, Expr, ExprId, Load, Node, Output, Reduction, Stage, Subscript, TensorId};
 use crate::base::size::Interval;
-use crate::base::{Place, Size, Symbol};
+use crate::base::{Place, ScalarType, Size, Symbol};
 
 /// The mask of a tensor's dimensions: the value of `unproved` before anything is proved.
 pub fn every_dimension(rank: usize) -> u32 {
@@ -40,6 +40,14 @@ impl Stage {
     /// Whether the output is a scatter.
     pub fn is_scatter(&self) -> bool {
         self.outputs.iter().any(|output| output.scatter.is_some())
+    }
+
+    /// The type of the result of the reduction with this number.
+    pub fn reduced_type(&self, number: usize) -> ScalarType {
+        match self.reductions[number] {
+            Reduction { combiner: Combiner::ArgMin | Combiner::ArgMax, .. } => ScalarType::I32,
+            Reduction { term, .. } => self.body[term].ty,
+        }
     }
 
     /// The nodes that are used from outside the body: data bounds, terms, and outputs' data subscripts and values.
@@ -130,6 +138,15 @@ impl Body {
             }
         }
         reached
+    }
+
+    /// For each node, whether it is or uses the result of a reduction.
+    pub fn after_reductions(&self) -> Vec<bool> {
+        let mut late: Vec<bool> = Vec::with_capacity(self.len());
+        for (_, Expr { node, .. }) in self.iter() {
+            late.push(matches!(node, Node::Reduced(_)) || node.operands().iter().any(|operand| late[operand.index()]));
+        }
+        late
     }
 
     /// For each node, a bit for each axis that it uses. The result of a reduction counts as using those of `reduced`.

@@ -21,7 +21,7 @@ use rustc_hash::FxHashSet;
 
 use self::checks::Checks;
 use self::numeric::{Span, Spans};
-use super::{Assert, FaultKind, Func, Op, Param, Site, Tensor, TensorId};
+use super::{Assert, FaultKind, Func, Op, Site, Tensor, TensorId};
 use crate::base::size::{Interval, MAX_EXTENT};
 use crate::base::{Place, Size, Symbol};
 
@@ -32,10 +32,8 @@ const MAX_BOUND: i64 = (1 << 62) - 1;
 pub fn prove(func: &mut Func) {
     let spans = Spans::new(func);
     let mut prover = Prover { tensors: &func.tensors, spans, checks: Checks::new(), extents: FxHashSet::default() };
-    for param in &func.params {
-        if let Param::Input(tensor) | Param::Inout { before: tensor, .. } = *param {
-            prover.limit_extents(tensor, Place::default());
-        }
+    for tensor in func.params.iter().filter_map(|param| param.tensor()) {
+        prover.limit_extents(tensor, Place::default());
     }
     prover.ops(&mut func.body);
     prover.checks.leave(&mut func.body);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::size::{Atom, MAX_EXTENT};
 use crate::base::{ScalarType, Size, Symbol};
-use crate::tc::{Binary, Body, Expr, ExprId, Func, Node, Param, Unary};
+use crate::tc::{Binary, Body, Expr, ExprId, Func, Node, Unary};
 
 /// The values from one number to another, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,10 +63,7 @@ pub struct Spans(FxHashMap<Symbol, Span>);
 impl Spans {
     /// The spans of a function's sizes, given that the extents of its parameters are in range.
     pub fn new(func: &Func) -> Spans {
-        let tensors = func.params.iter().filter_map(|param| match *param {
-            Param::Input(tensor) | Param::Inout { before: tensor, .. } => Some(tensor),
-            Param::Size(_) => None,
-        });
+        let tensors = func.params.iter().filter_map(|param| param.tensor());
         let extents = tensors.flat_map(|tensor| &func.tensors[tensor].shape).filter_map(Size::as_symbol);
         Spans(extents.map(|symbol| (symbol, Span(0, MAX_EXTENT.into()))).collect())
     }

@@ -1,0 +1,59 @@
+//! The types that each kind of node takes and gives.
+
+use itertools::Itertools;
+
+use super::{Check, Verifier, ensure};
+use crate::base::ScalarType;
+use crate::tc::{Binary, Expr, ExprId, Node, Stage, Unary};
+
+/// Whether values of this type can only be stored and converted.
+pub fn is_storage(ty: ScalarType) -> bool {
+    matches!(ty, ScalarType::F16 | ScalarType::Bf16)
+}
+
+pub fn is_arithmetic(ty: ScalarType) -> bool {
+    ty.bytes() >= 4
+}
+
+/// The type of a read of this element type.
+pub fn read_type(element: ScalarType) -> ScalarType {
+    if is_storage(element) { ScalarType::F32 } else { element }
+}
+
+impl Verifier<'_> {
+    pub(super) fn node(&self, stage: &Stage, id: ExprId) -> Check {
+        let Expr { ref node, ty } = stage.body[id];
+        let of = |id: ExprId| stage.body[id].ty;
+        let uniform = node.operands().into_iter().all(|operand| of(operand) == ty) && !is_storage(ty);
+        let well_typed = match *node {
+            Node::Const(_) => true,
+            Node::Exact(ref size) => self.size(size, stage.axes.len()).map(|()| ty == ScalarType::I64)?,
+            Node::Load(ref load) => {
+                self.tensor(load.tensor)?;
+                self.subscripts(stage, load.tensor, &load.subscripts, stage.axes.len())?;
+                ty == read_type(self.func.tensors[load.tensor].element) && load.padding.is_none_or(|id| of(id) == ty)
+            }
+            Node::Reduced(number) => {
+                (number as usize) < stage.reductions.len() && ty == stage.reduced_type(number as usize)
+            }
+            Node::Unary(Unary::Not, _) | Node::Binary(Binary::And | Binary::Or | Binary::Xor, ..) => {
+                uniform && !ty.is_float()
+            }
+            Node::Binary(Binary::Min | Binary::Max, ..) => uniform,
+            Node::Binary(Binary::Shl | Binary::Shr, ..) => uniform && is_arithmetic(ty) && !ty.is_float(),
+            Node::Unary(..) | Node::Binary(..) => uniform && is_arithmetic(ty),
+            Node::Compare(_, a, b) => ty == ScalarType::Bool && of(a) == of(b) && !is_storage(of(a)),
+            Node::MulAdd(..) => uniform && ty.is_float(),
+            Node::Call(builtin, ref arguments) => uniform && ty.is_float() && arguments.len() == builtin.arity(),
+            Node::Select(test, a, b) => [of(test), of(a), of(b)] == [ScalarType::Bool, ty, ty] && !is_storage(ty),
+            Node::Cast(a) => !is_storage(of(a)) || ty == ScalarType::F32,
+            Node::Narrow(a) => (of(a), ty) == (ScalarType::I64, ScalarType::I32),
+        };
+        ensure!(
+            well_typed,
+            "this operation cannot give {ty} from ({})",
+            node.operands().into_iter().map(of).join(", ")
+        );
+        Ok(())
+    }
+}
