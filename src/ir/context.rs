@@ -1,7 +1,7 @@
 //! The registry of dialects: which operations are known, and how each is checked and written.
 
 use super::dialects::{arith, builtin, func, math, pdl};
-use super::{Module, OpId, OpState, Parser, Printer, Result, Type};
+use super::{Module, OpId, OpState, Parser, Printer, Result, Type, ValueId};
 
 /// Checks one operation, and says what is wrong with it. The operations inside it have passed already.
 pub type Verify = fn(&Module, OpId) -> Result<(), String>;
@@ -17,6 +17,9 @@ pub type ParseHook = for<'a> fn(&mut Parser<'a>, &mut OpState) -> Result<()>;
 
 /// Writes what follows the bare name of an operation that verifies, starting with a space.
 pub type PrintHook = for<'a> fn(&mut Printer<'a>, OpId);
+
+/// Suggests a name for a value. The printer makes it unique.
+pub type NameValue = fn(&Module, ValueId) -> Option<&str>;
 
 /// The custom form of an operation.
 #[derive(Clone, Copy, Debug)]
@@ -146,18 +149,25 @@ pub struct Dialect {
 #[derive(Clone, Debug)]
 pub struct Context {
     dialects: Vec<&'static Dialect>,
+    pub(super) name_value: NameValue,
 }
 
 impl Context {
     /// A context with the upstream dialects: `builtin`, `func`, `arith`, `math` and `pdl`.
     pub fn new() -> Self {
-        Context { dialects: vec![&arith::DIALECT, &math::DIALECT, &builtin::DIALECT, &func::DIALECT, &pdl::DIALECT] }
+        let dialects = vec![&arith::DIALECT, &math::DIALECT, &builtin::DIALECT, &func::DIALECT, &pdl::DIALECT];
+        Context { dialects, name_value: |_, _| None }
     }
 
     /// This context with one more dialect.
     pub fn with(mut self, dialect: &'static Dialect) -> Self {
         self.dialects.push(dialect);
         self
+    }
+
+    /// This context with a way to name values in custom form, where they would otherwise be numbered.
+    pub fn naming(self, name_value: NameValue) -> Self {
+        Context { name_value, ..self }
     }
 
     /// The dialect that an operation's name belongs to.

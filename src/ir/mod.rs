@@ -30,7 +30,7 @@ mod verify;
 
 pub use affine::{AffineExpr, AffineMap, AffineOp, AffineSet, Constraint, Relation};
 pub use attribute::{Attr, AttrKind, Location, NamedAttr};
-pub use context::{Context, Dialect, InferType, OpDef, ParseHook, PrintHook, Syntax, Verify, VerifyCall};
+pub use context::{Context, Dialect, InferType, NameValue, OpDef, ParseHook, PrintHook, Syntax, Verify, VerifyCall};
 pub use edit::OpState;
 pub use error::{Error, Result};
 pub use float::{Float, FloatKind};

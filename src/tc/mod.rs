@@ -19,4 +19,4 @@ pub use func::{
 };
 pub use guess::Guess;
 pub use stage::every_dimension;
-pub use verify::read_type;
+pub use verify::{MAX_RANK, read_type};

@@ -11,7 +11,7 @@ pub(super) enum Extended {
     Dialect(String),
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// `#alias`, `#d.name`, `#d.name<body>` or `#d<body>`; or the same with `!`.
     pub(super) fn extended(&mut self) -> Result<Extended> {
         let (start, name_length) = (self.offset, self.sigil_name_length(0));
@@ -35,6 +35,12 @@ impl Parser<'_> {
         } else {
             text[1..].into()
         }))
+    }
+
+    /// Takes `[...]`, and gives the text inside as it is.
+    pub fn bracketed_text(&mut self) -> Result<&'a str> {
+        let end = if self.at("[") { self.body_end(0)? } else { return Err(self.expected("`[`")) };
+        Ok(&self.advance(end)[1..end - 1])
     }
 
     /// Where the body that opens this far past the cursor ends. The module keeps the aliases that it names.

@@ -10,6 +10,7 @@ mod types;
 use std::fmt::{Display, Write};
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::parse::{continues_word, starts_word};
 use super::{Attr, BlockId, Module, Type, ValueId, verify};
@@ -71,6 +72,9 @@ pub struct Printer<'a> {
     location_texts: SecondaryMap<Attr, Span>,
     /// The numbers of arguments, and of each operation's first result.
     value_numbers: SecondaryMap<ValueId, Option<u32>>,
+    /// The name of each value that has one, with the number of earlier values of that name; and those counts.
+    value_names: FxHashMap<ValueId, (&'a str, u32)>,
+    name_counts: FxHashMap<&'a str, u32>,
     block_numbers: SecondaryMap<BlockId, u32>,
     next_result: u32,
     next_argument: u32,
@@ -94,6 +98,8 @@ impl<'a> Printer<'a> {
             attr_texts: SecondaryMap::new(),
             location_texts: SecondaryMap::new(),
             value_numbers: SecondaryMap::new(),
+            value_names: FxHashMap::default(),
+            name_counts: FxHashMap::default(),
             block_numbers: SecondaryMap::new(),
             next_result: 0,
             next_argument: 0,

@@ -8,7 +8,9 @@ use crate::ir::{BlockId, Definition, OpId, RegionId, ValueId};
 impl Printer<'_> {
     pub(super) fn operation(&mut self, op: OpId) {
         let module = self.module;
-        if let [first, rest @ ..] = module.results(op) {
+        if self.name_values(module.results(op)) {
+            self.values(module.results(op)).text(" = ");
+        } else if let [first, rest @ ..] = module.results(op) {
             self.result_pack(*first);
             if !rest.is_empty() {
                 self.text(":").display(rest.len() + 1);
@@ -108,6 +110,15 @@ impl Printer<'_> {
 
     /// Writes the name of a value.
     pub fn value(&mut self, value: ValueId) -> &mut Self {
+        let has_name = match self.module.definition(value) {
+            Definition::Argument(..) => self.name_values(&[value]),
+            Definition::Result(op, _) => self.name_values(self.module.results(op)),
+        };
+        if has_name {
+            let (name, earlier) = self.value_names[&value];
+            self.text("%").text(name);
+            return if earlier > 0 { self.text(".").display(earlier) } else { self };
+        }
         match self.module.definition(value) {
             Definition::Argument(..) => {
                 let number = number_of(&mut self.value_numbers[value], &mut self.next_argument);
@@ -118,6 +129,24 @@ impl Printer<'_> {
                 _ => self.result_pack(value),
             },
         }
+    }
+
+    /// Gives names to an argument, or to the results of an operation, if each has one. Says whether they have.
+    fn name_values(&mut self, values: &[ValueId]) -> bool {
+        let Some(&first) = values.first().filter(|_| self.form == Form::Custom) else { return false };
+        if self.value_numbers[first].is_none() && !self.value_names.contains_key(&first) {
+            let is_free = |name: &&str| {
+                let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+                is_word && name.strip_prefix("arg").unwrap_or(name).starts_with(|first: char| !first.is_ascii_digit())
+            };
+            let name = |&value: &ValueId| (self.module.context().name_value)(self.module, value).filter(is_free);
+            let names: Option<Vec<_>> = values.iter().map(name).collect();
+            for (&value, name) in values.iter().zip(names.unwrap_or_default()) {
+                let count = self.name_counts.entry(name).or_default();
+                self.value_names.insert(value, (name, replace(count, *count + 1)));
+            }
+        }
+        self.value_names.contains_key(&first)
     }
 
     fn result_pack(&mut self, first: ValueId) -> &mut Self {

@@ -3,6 +3,8 @@
 //! Rewrites replace a comprehension many times over, and look only at its operands, its results and its typed view. So
 //! an operation is first written without what it holds, and is filled in when the function is finished.
 
+use std::borrow::Cow;
+
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use itertools::Itertools;
@@ -86,13 +88,12 @@ impl Draft {
         new
     }
 
-    /// A copy of an operation's view, with the operations inside it.
-    pub fn collect(&self, module: &Module, op: OpId) -> Option<Op> {
-        let mut view = self.view(op)?.clone();
-        if let Op::For(each) = &mut view {
-            each.body = module.ops(module.entry_block(op, 0)?).filter_map(|op| self.collect(module, op)).collect();
-        }
-        Some(view)
+    /// The view of an operation, with the operations inside it.
+    pub fn collect(&self, module: &Module, op: OpId) -> Option<Cow<'_, Op>> {
+        let view = self.view(op)?;
+        let Op::For(each) = view else { return Some(Cow::Borrowed(view)) };
+        let inside = module.ops(module.entry_block(op, 0)?).filter_map(|op| self.collect(module, op));
+        Some(Cow::Owned(Op::For(For { body: inside.map(Cow::into_owned).collect(), ..each.clone() })))
     }
 
     /// Erases an operation.

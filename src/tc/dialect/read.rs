@@ -51,6 +51,12 @@ fn compact(ops: &mut [Op]) {
     });
 }
 
+/// An attribute of one of a function's arguments or results.
+pub(super) fn entry(module: &Module, op: OpId, list: &str, position: usize, key: &str) -> Option<Attr> {
+    let entries = module.as_dictionary(*module.as_array(module.attr(op, list)?)?.get(position)?)?;
+    entries.iter().find(|entry| &module[entry.0] == key).map(|entry| entry.1)
+}
+
 pub(super) struct Reader<'a> {
     pub module: &'a Module,
     pub func: Func,
@@ -77,7 +83,7 @@ impl<'a> Reader<'a> {
         }
         let block = self.only_block(op)?;
         for (position, &value) in module.arguments(block).iter().enumerate() {
-            let name = self.entry(op, "arg_attrs", position, "tc.name").and_then(|name| module.as_str(name));
+            let name = entry(self.module, op, "arg_attrs", position, "tc.name").and_then(|name| module.as_str(name));
             let name = name.ok_or("each argument needs a `tc.name`")?;
             let param = match (&module[module.type_of(value)], self.symbols.get(name)) {
                 (TypeKind::Index, Some(&Symbol::Size(number))) => Param::Size(number),
@@ -91,19 +97,15 @@ impl<'a> Reader<'a> {
         returned.into_iter().enumerate().try_for_each(|(position, tensor)| self.result(op, position, tensor))
     }
 
-    /// An attribute of one of a function's arguments or results.
-    fn entry(&self, op: OpId, list: &str, position: usize, key: &str) -> Option<Attr> {
-        let module = self.module;
-        let entries = module.as_dictionary(*module.as_array(module.attr(op, list)?)?.get(position)?)?;
-        entries.iter().find(|entry| &module[entry.0] == key).map(|entry| entry.1)
-    }
-
     fn result(&mut self, op: OpId, position: usize, after: TensorId) -> Read<()> {
-        if let Some(name) = self.entry(op, "res_attrs", position, "tc.name").and_then(|name| self.module.as_str(name)) {
+        if let Some(name) =
+            entry(self.module, op, "res_attrs", position, "tc.name").and_then(|name| self.module.as_str(name))
+        {
             self.func.results.push((name.to_owned(), after));
             return Ok(());
         }
-        let argument = self.entry(op, "res_attrs", position, "tc.inout").and_then(|at| self.module.as_integer(at));
+        let argument =
+            entry(self.module, op, "res_attrs", position, "tc.inout").and_then(|at| self.module.as_integer(at));
         let argument = argument.ok_or("each result needs a `tc.name` or a `tc.inout`")?;
         match usize::try_from(argument).ok().and_then(|at| self.func.params.get_mut(at)) {
             Some(param @ &mut Param::Input(before)) => *param = Param::Inout { before, after },

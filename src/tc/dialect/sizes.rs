@@ -19,7 +19,18 @@ pub fn list_attr(module: &mut Module, list: &str) -> Attr {
 /// The list that an attribute holds, if it is a `#tc.sizes`.
 pub fn list_text(module: &Module, attr: Attr) -> Option<&str> {
     let AttrKind::Dialect(text, None) = &module[attr] else { return None };
-    text.strip_prefix("tc.sizes<")?.strip_suffix('>')
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_ \t\r\n-+*/%(),?".contains(&byte);
+    text.strip_prefix("tc.sizes<")?.strip_suffix('>').filter(|list| list.bytes().all(is_plain))
+}
+
+/// The text of each member of a list.
+pub fn split(list: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let ends_member = |character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        character == ',' && depth == 0
+    };
+    list.split(ends_member).map(str::trim).filter(|member| !member.is_empty()).collect()
 }
 
 /// A list as text.

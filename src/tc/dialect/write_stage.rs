@@ -3,8 +3,9 @@
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
-use super::draft::{Draft, free_name, state, strings};
+use super::draft::{Draft, free_name, state};
 use super::scalar::{COMBINERS, ITERATORS, Signature, function_of};
+use super::syntax::domain_attrs;
 use super::{sizes, types};
 use crate::base::{Place, ScalarType, Size, Symbol};
 use crate::ir::{Attr, BlockId, Module, OpId, OpState, ValueId};
@@ -39,11 +40,9 @@ impl<'a> Writer<'a> {
     }
 
     fn domain(&mut self, op: OpId) {
-        let attrs = [
-            ("indices", strings(self.module, &self.indices)),
-            ("iterator_types", strings(self.module, self.stage.axes.iter().map(|axis| ITERATORS.name(axis.reduced)))),
-            ("bounds", self.sizes(self.bounds().map(Subscript::exact))),
-        ];
+        let kinds = self.stage.axes.iter().map(|axis| ITERATORS.name(axis.reduced)).collect_vec();
+        let bounds = self.show(self.bounds().map(Subscript::exact));
+        let attrs = domain_attrs(self.module, &self.indices.iter().map(String::as_str).collect_vec(), &kinds, &bounds);
         attrs.into_iter().for_each(|(key, value)| self.module.set_attr(op, key, value));
     }
 
@@ -67,11 +66,15 @@ impl<'a> Writer<'a> {
         stage.outputs.iter().for_each(|output| self.store(output));
     }
 
-    fn sizes<'s>(&mut self, list: impl IntoIterator<Item = Option<&'s Size>>) -> Attr {
-        let text = sizes::show(list, &|symbol| match symbol {
+    fn show<'s>(&self, list: impl IntoIterator<Item = Option<&'s Size>>) -> String {
+        sizes::show(list, &|symbol| match symbol {
             Symbol::Axis(at) => self.indices[at as usize].clone(),
             _ => self.draft.symbol_name(symbol),
-        });
+        })
+    }
+
+    fn sizes<'s>(&mut self, list: impl IntoIterator<Item = Option<&'s Size>>) -> Attr {
+        let text = self.show(list);
         sizes::list_attr(self.module, &text)
     }
 
