@@ -124,6 +124,17 @@ pub struct Check {
     pub place: Place,
 }
 
+impl Check {
+    /// The message for a size expression that cannot be evaluated.
+    pub const OVERFLOW: &str = "a size here overflows 64 bits";
+
+    /// The message, with its values as `show` writes them.
+    pub fn describe(&self, show: impl Fn(&Size) -> String) -> String {
+        let fill = |text: String, (number, value)| text.replace(&format!("{{{number}}}"), &show(value));
+        self.values.iter().enumerate().fold(self.message.clone(), fill)
+    }
+}
+
 /// Sets every element of a tensor to the identity of a combiner. A declaration is a fill for `Add`.
 #[derive(Clone, Copy, Debug)]
 pub struct Fill {
@@ -178,6 +189,13 @@ pub struct Index {
     pub reduced: bool,
     /// Its values.
     pub range: Range,
+}
+
+impl Index {
+    /// `hi - lo`, if the range is fixed.
+    pub fn length(&self) -> Option<Size> {
+        if let Range::Fixed(lo, hi) = &self.range { Some(hi - lo) } else { None }
+    }
 }
 
 /// The values `lo <= index < hi`.

@@ -1,14 +1,74 @@
-//! Tokens, the parser and the syntax tree.
+//! Tokens, the parser and the syntax tree. The grammar is in `grammar/tc.lalrpop`.
 
-use crate::base::{Diagnostic, Place};
+pub mod ast;
+mod build;
+mod print;
+mod token;
+
+use itertools::Itertools;
+use lalrpop_util::{ParseError, lalrpop_mod};
+
+pub use ast::File;
+use build::Builder;
+use token::Token;
+
+use crate::base::{Diagnostic, Place, Span};
+
+lalrpop_mod!(#[allow(clippy::all, missing_docs)] grammar, "/tc.rs");
 
 /// The longest source, in bytes.
 pub const MAX_SOURCE_BYTES: usize = 16 << 20;
 
-/// A parsed file. `Display` prints the tree.
-pub type File = String;
+/// How deeply expressions may nest, and how deeply loops may.
+const MAX_NESTING: usize = 256;
 
-/// Parses a source file.
-pub fn parse(_source: &str) -> Result<File, Diagnostic> {
-    Err(Diagnostic::error(Place::default(), "parsing is not available"))
+/// Parses a source file, stopping at the first error.
+pub fn parse(source: &str) -> Result<File<'_>, Diagnostic> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return Err(Diagnostic::error(Place::default(), "the source is larger than the limit of 16 MiB"));
+    }
+    let source = Place::without_mark(source);
+    let mut tree = Builder::default();
+    let defs = grammar::DefsParser::new().parse(&mut tree, token::scan(source));
+    Ok(tree.finish(defs.map_err(|error| explain(error, source))?))
+}
+
+fn explain(error: ParseError<Place, Token, Diagnostic>, source: &str) -> Diagnostic {
+    let (span, expected) = match error {
+        ParseError::User { error } => return error,
+        ParseError::UnrecognizedToken { token: (start, _, end), expected } => (Span { start, end }, expected),
+        ParseError::ExtraToken { token: (start, _, end) } => (Span { start, end }, Vec::new()),
+        ParseError::UnrecognizedEof { location, expected } => (location.into(), expected),
+        ParseError::InvalidToken { location } => (location.into(), Vec::new()),
+    };
+    let found = match span.bytes(source).map_or("", |bytes| &source[bytes]) {
+        "" => "the end of the file".to_owned(),
+        text => format!("`{text}`"),
+    };
+    let error = Diagnostic::error(span, format!("expected {}, found {found}", summarise(&expected)));
+    let assigns = expected.iter().any(|terminal| terminal.contains("assignment"));
+    let help = "the assignments are `=`, `+=`, `*=`, `min=` and `max=`; `+=!` and the like reset first";
+    if assigns { error.help(help) } else { error }
+}
+
+/// Names the terminals that could have come next, by their kind where there are many.
+fn summarise(expected: &[String]) -> String {
+    const OPERATORS: [&str; 19] =
+        ["?", "||", "&&", "==", "!=", "<", "<=", ">", ">=", "|", "^", "&", "<<", ">>", "+", "-", "*", "/", "%"];
+    let terminals = expected.iter().map(|quoted| quoted.trim_matches('"')).collect_vec();
+    let (operand, statement) = (terminals.contains(&"a number"), terminals.contains(&"}"));
+    let describe = |&terminal: &&str| match terminal {
+        ")" => "`)`".to_owned(),
+        _ if operand => "an expression".to_owned(),
+        "a name" | "a type" | ";" if statement => "a statement".to_owned(),
+        "=" if terminals.contains(&"an assignment") => "an assignment".to_owned(),
+        _ if OPERATORS.contains(&terminal) => "an operator".to_owned(),
+        _ if terminal.contains(' ') => terminal.to_owned(),
+        _ => format!("`{terminal}`"),
+    };
+    match &terminals.iter().map(describe).unique().collect_vec()[..] {
+        [] => "nothing more".to_owned(),
+        [only] => only.clone(),
+        [most @ .., last] => format!("{} or {last}", most.join(", ")),
+    }
 }

@@ -1,6 +1,6 @@
 //! Bounds of an expression, and proofs that one is not negative.
 
-use super::{Atom, Size, Symbol, Term};
+use super::{Atom, MAX_EXTENT, Size, Symbol, Term};
 
 /// How many cases one proof may try.
 const PROOF_STEPS: u32 = 48;
@@ -73,6 +73,17 @@ impl Size {
     /// Whether this is proved never negative, for all values in `ranges` and all sizes.
     pub fn is_nonnegative(&self, ranges: &Ranges) -> bool {
         self.interval(ranges).first.prove(&mut { PROOF_STEPS })
+    }
+
+    /// Each `Symbol::Size` that this uses, with the values that an extent can have.
+    pub fn size_limits(&self) -> Vec<(Symbol, Interval)> {
+        let mut limits: Vec<(Symbol, Interval)> = Vec::new();
+        self.for_each_symbol(|symbol| {
+            if matches!(symbol, Symbol::Size(_)) && limits.iter().all(|(other, _)| *other != symbol) {
+                limits.push((symbol, Interval { first: 0.into(), last: MAX_EXTENT.into() }));
+            }
+        });
+        limits
     }
 
     /// Bounds as one symbol varies.

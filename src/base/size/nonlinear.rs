@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Atom, Size, Term};
+use crate::base::Binary;
 
 pub(super) fn floor_div(a: i64, b: i64) -> Option<i64> {
     if b == 0 { Some(0) } else { Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0))) }
@@ -61,6 +62,25 @@ impl Size {
         let (mut whole, rest): (Vec<Term>, _) = self.terms().iter().cloned().partition(|t| t.coefficient % by == 0);
         whole.iter_mut().for_each(|term| term.coefficient /= by);
         (Size::from_terms(whole, self.constant.div_euclid(by)), Size::from_terms(rest, self.constant.rem_euclid(by)))
+    }
+
+    /// The result of an operator, unless it is one on bits.
+    pub fn apply(&self, op: Binary, other: &Size) -> Option<Size> {
+        match op {
+            Binary::Add => Some(self + other),
+            Binary::Sub => Some(self - other),
+            Binary::Mul => Some(self * other),
+            Binary::Div => Some(self.floor_div(other)),
+            Binary::Rem => Some(self.floor_rem(other)),
+            Binary::Min => Some(self.at_most(other)),
+            Binary::Max => Some(self.at_least(other)),
+            Binary::And | Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr => None,
+        }
+    }
+
+    /// The absolute value.
+    pub fn abs(&self) -> Size {
+        self.at_least(-self)
     }
 
     /// The lesser of two.

@@ -1,0 +1,244 @@
+//! Checks a comprehension: its operator, the type and shape of its target, and its left side.
+
+use itertools::Itertools;
+
+use super::checker::Checker;
+use super::conditions::Condition;
+use super::indices::{Iterated, Uses};
+use super::infer::Bounds;
+use super::plain::Left;
+use super::resolve::{Resolver, wrong_rank};
+use super::typing::Operand;
+use super::{Assignment, Checked, ExprId, Fill, Index, Range, Statement, TensorId, Update, types};
+use crate::base::{Combiner, Diagnostic, ScalarType, Size};
+use crate::syntax::ast::{self, Assign, Clause, Name};
+
+/// What is known of the tensor that a statement writes, before the statement.
+struct Target<'a> {
+    name: Name<'a>,
+    /// None unless it is defined.
+    tensor: Option<TensorId>,
+    element: Option<ScalarType>,
+    shape: Option<Vec<Size>>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn assignment(&mut self, written: &ast::Assignment<'a>) -> Checked<()> {
+        let (name, target) = (written.target, self.target(written.target));
+        let mut resolver = Resolver::new(self, Some(name.text));
+        resolver.name_left_indices(written);
+        let clauses = resolver.clauses(&written.clauses);
+        let subscripts = written.subscripts.iter().flatten().map(|&expr| resolver.integer(expr, "a subscript")).collect_vec();
+        let value = resolver.expr(written.value);
+        let (target, clauses, value) = (target?, clauses?, value?);
+        let subscripts: Vec<ExprId> = subscripts.into_iter().try_collect()?;
+        resolver.check_subscripts(&target, &subscripts)?;
+
+        let assign = resolver.checker.effective(written.assign, &target);
+        let (element, value) = resolver.stored_value(&target, assign, value)?;
+        let (shape, combines) = (target.shape.as_deref(), matches!(assign, Assign::Combine(_)));
+        let indices = resolver.iterated(&Uses { clauses: &clauses, subscripts: &subscripts, value, shape, combines })?;
+        for &argument in &written.equivalent {
+            if resolver.checker.whole_tensor(argument).is_none() {
+                resolver.expr(argument)?;
+            }
+        }
+        resolver.checker.check_reductions(name, assign, &indices)?;
+
+        let left = resolver.checker.left_bounds(&target, &indices);
+        let tensor = match target.tensor {
+            Some(tensor) => tensor,
+            None => {
+                let shape = target.shape.unwrap_or_else(|| left.iter().map(|(_, bounds)| extent(bounds)).collect());
+                resolver.checker.define(name, element, shape)?
+            }
+        };
+        let kind = resolver.classify(&subscripts, &left);
+        let mut assignment = resolver.finish(tensor, indices, subscripts, value, name);
+        assignment.defines = target.tensor.is_none();
+        self.emit_update(assignment, assign, kind, name)
+    }
+
+    fn target(&mut self, name: Name<'a>) -> Checked<Target<'a>> {
+        let tensor = self.writable(name)?;
+        let (element, shape) = match (tensor.map(|tensor| &self.def.tensors[tensor]), self.pending.get(name.text)) {
+            (Some(defined), _) => (Some(defined.element), Some(defined.shape.clone())),
+            (None, Some(annotation)) => (annotation.element, annotation.shape.clone()),
+            (None, None) => (None, None),
+        };
+        Ok(Target { name, tensor, element, shape })
+    }
+
+    /// `op=` on an undefined tensor acts as `op=!`.
+    fn effective(&mut self, assign: Assign, target: &Target) -> Assign {
+        let (Assign::Combine(combiner), None) = (assign, target.tensor) else { return assign };
+        let (name, reset) = (target.name, Assign::Reset(combiner));
+        let warning = Diagnostic::warning(name.span, format!("`{name}` is not defined yet, so `{assign}` acts as `{reset}`"));
+        self.warn(warning.help(format!("write `{reset}`; to update the caller's array, make `{name}` an `inout` parameter")));
+        reset
+    }
+
+    fn check_reductions(&mut self, target: Name, assign: Assign, indices: &[Iterated]) -> Checked<()> {
+        let reduced = indices.iter().filter(|index| index.reduced).map(|index| index.name).collect_vec();
+        let error = match (assign, &reduced[..]) {
+            (Assign::Set, [name, ..]) => {
+                let error = Diagnostic::error(name.span, format!("`{name}` is not on the left, and `=` cannot reduce over it"));
+                error.help(format!("use `+=!`, `*=!`, `min=!` or `max=!`, or make `{name}` a subscript of `{target}`"))
+            }
+            (Assign::Reset(Combiner::ArgMin | Combiner::ArgMax), [] | [_, _, ..]) => {
+                let message = format!("`{assign}` needs exactly one reduction index, but this has {}", reduced.len());
+                Diagnostic::error(target.span, message)
+            }
+            _ => return Ok(()),
+        };
+        Err(self.error(error))
+    }
+
+    /// The number and bounds of each left index, whose start is checked.
+    fn left_bounds(&mut self, target: &Target, indices: &[Iterated]) -> Vec<(usize, Bounds)> {
+        let mut left = Vec::new();
+        for Iterated { number, name, explicit, range, .. } in indices.iter().filter(|index| !index.reduced) {
+            let Range::Fixed(lo, hi) = range else { continue };
+            if *explicit {
+                let message = format!("`{name}` is on the left, so it cannot start at {{0}}");
+                let condition = Condition::new(lo.clone(), name.span, message).help("shift the index so that it starts at 0");
+                self.require(Condition { when: vec![hi - lo], ..condition.quoting([lo]) });
+            } else if target.shape.is_none() {
+                let message = format!("the reads let `{name}` start only at {{0}}, which leaves a gap in `{}`", target.name);
+                let help = format!("use `pad`, shift the subscripts, give a range with `where`, or declare `{}` first", target.name);
+                self.require(Condition::new(-lo, name.span, message).quoting([lo]).help(help));
+            }
+            let start = if *explicit || target.shape.is_some() { lo.clone() } else { Size::constant(0) };
+            left.push((*number, (start, hi.clone())));
+        }
+        left
+    }
+
+    /// Emits a statement in the form that its operator and left side call for.
+    fn emit_update(&mut self, mut assignment: Assignment, assign: Assign, left: Left, name: Name) -> Checked<()> {
+        let (combiner, may_scatter) = match assign {
+            Assign::Set => (Combiner::Add, false),
+            Assign::Combine(combiner) => (combiner, true),
+            Assign::Reset(combiner) => (combiner, assignment.defines && !matches!(combiner, Combiner::ArgMin | Combiner::ArgMax)),
+        };
+        assignment.update = match assign {
+            Assign::Set => Update::Set,
+            Assign::Combine(_) => Update::Combine(combiner),
+            Assign::Reset(_) => Update::Reset(combiner),
+        };
+        let message = format!("several points may write one element of `{name}`, which `{assign}` does not allow here");
+        let help = "use `+=`, `*=`, `min=` or `max=`, with `!` only on a tensor that is not defined yet";
+        match left {
+            Left::Plain => {}
+            Left::Scatter if !may_scatter => return Err(self.error(Diagnostic::error(name.span, message).help(help))),
+            Left::PlainIf(margin) if !may_scatter => {
+                let when = assignment.indices.iter().filter(|index| !index.reduced).filter_map(Index::length).collect();
+                self.require(Condition { when, ..Condition::new(margin, name.span, message).help(help) });
+            }
+            Left::PlainIf(margin) if assignment.defines && combiner != Combiner::Add => {
+                self.emit_either(assignment, combiner, &margin);
+                return Ok(());
+            }
+            Left::Scatter | Left::PlainIf(_) => {
+                self.emit_scatter(assignment, combiner);
+                return Ok(());
+            }
+        }
+        self.emit(Statement::Assign(assignment));
+        Ok(())
+    }
+
+    fn emit_scatter(&mut self, assignment: Assignment, combiner: Combiner) {
+        if assignment.defines {
+            self.emit(Statement::Fill(Fill { tensor: assignment.target, identity: combiner, place: assignment.place }));
+        }
+        self.emit(Statement::Assign(Assignment { defines: false, update: Update::Scatter(combiner), ..assignment }));
+    }
+
+    /// The elements that `op=!` misses are zero if it is plain, and the identity if it is a scatter. Where the sizes
+    /// decide which it is, both forms are emitted, each in a loop of one step or none.
+    fn emit_either(&mut self, assignment: Assignment, combiner: Combiner, margin: &Size) {
+        self.emit(Statement::Fill(Fill { tensor: assignment.target, identity: Combiner::Add, place: assignment.place }));
+        let is_plain = (margin + 1).at_least(0).at_most(1);
+        let plain = Statement::Assign(Assignment { defines: false, ..assignment.clone() });
+        let plain = self.within_loop("plain", 0.into(), is_plain.clone(), |checker, _| checker.emit(plain));
+        self.emit(plain);
+        let scatter = self.within_loop("scatter", is_plain, 1.into(), |checker, _| checker.emit_scatter(assignment, combiner));
+        self.emit(scatter);
+    }
+}
+
+impl<'a> Resolver<'_, 'a> {
+    /// Numbers the bare left subscripts first, so that they hide built-in constants and errors point at them.
+    fn name_left_indices(&mut self, written: &ast::Assignment<'a>) {
+        let file = self.checker.defs.file;
+        for name in written.subscripts.iter().flatten().filter_map(|&subscript| file.bare_name(subscript)) {
+            let bound = written.clauses.iter().any(|clause| matches!(clause, Clause::Binding(other, _) if other.text == name.text));
+            if !bound && self.is_new(name.text) {
+                _ = self.index(name);
+            }
+        }
+    }
+
+    fn check_subscripts(&mut self, target: &Target, subscripts: &[ExprId]) -> Checked<()> {
+        let name = target.name;
+        match &target.shape {
+            Some(shape) if shape.len() != subscripts.len() => {
+                self.fail(wrong_rank(name.text, shape.len(), subscripts.len(), name.span))
+            }
+            None if !subscripts.iter().map(|&id| self.as_index(id)).chain([None]).all_unique() => {
+                let message = format!("the shape of `{name}` is not known yet, so its subscripts must be distinct indices");
+                self.fail(Diagnostic::error(name.span, message).help(format!("declare it first, as in `float(N) {name}`")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The element type of the target, and the right side converted for it.
+    fn stored_value(&mut self, target: &Target, assign: Assign, mut value: Operand) -> Checked<(ScalarType, ExprId)> {
+        let (name, own) = (target.name, self.own_type(value.value));
+        let element = match assign {
+            Assign::Reset(Combiner::ArgMin | Combiner::ArgMax) => {
+                let element = target.element.unwrap_or(ScalarType::I32);
+                if !types::widens(ScalarType::I32, element) {
+                    return self.fail(Diagnostic::error(name.span, format!("`{assign}` gives an int32, but `{name}` is {element}")));
+                }
+                return Ok((element, self.settled(value)));
+            }
+            Assign::Reset(combiner @ (Combiner::Add | Combiner::Mul)) | Assign::Combine(combiner @ (Combiner::Add | Combiner::Mul)) => {
+                let element = target.element.unwrap_or(types::promoted(own));
+                if types::promoted(element) != element {
+                    let error = Diagnostic::error(name.span, format!("`{assign}` computes in int32, but `{name}` is {element}"));
+                    return self.fail(error.help(format!("reduce into an int32 temporary, and store `{element}(...)` of that")));
+                }
+                if combiner == Combiner::Mul || element.is_signed() {
+                    value = self.promote(value);
+                }
+                element
+            }
+            _ => target.element.unwrap_or(own),
+        };
+        Ok((element, self.store(value, element, name.text)?))
+    }
+
+    /// A plain `=` that keeps only the nodes that are evaluated.
+    pub fn finish(self, target: TensorId, indices: Vec<Iterated>, mut subscripts: Vec<ExprId>, mut value: ExprId, name: Name) -> Assignment {
+        let order = indices.iter().map(|index| index.number).collect_vec();
+        let indices = indices.into_iter().map(|Iterated { name, reduced, range, .. }| Index { name: name.to_string(), reduced, range });
+        let mut indices = indices.collect_vec();
+        let bounds = indices.iter_mut().flat_map(|index| match &mut index.range {
+            Range::Fixed(..) => vec![],
+            Range::Dependent(lo, hi) => vec![lo, hi],
+        });
+        let body = self.body.pruned(&mut bounds.chain(&mut subscripts).chain([&mut value]).collect_vec(), &order);
+        Assignment { target, defines: false, indices, body, subscripts, value, update: Update::Set, place: name.span.start }
+    }
+}
+
+/// The extent that a range gives a new tensor: its end, or 0 if it is empty.
+fn extent((lo, hi): &Bounds) -> Size {
+    match lo.as_constant() {
+        Some(..=0) => hi.at_least(0),
+        _ => hi.at_least(0) * (hi - lo).at_least(0).at_most(1),
+    }
+}

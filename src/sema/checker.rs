@@ -1,0 +1,288 @@
+//! Checks the statements of one def, and keeps what they share: the scope and the tensors.
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::order::{Callee, Defs};
+use super::resolve::Resolver;
+use super::signature::Annotation;
+use super::{Checked, Def, DefId, Fill, For, Reported, Statement, Tensor, TensorId, counted, types};
+use crate::base::size::Interval;
+use crate::base::{Combiner, Diagnostic, ScalarType, Size, Span, Symbol};
+use crate::syntax::ast::{self, Name};
+
+const MAX_STATEMENTS: usize = 100_000;
+const MAX_RANK: usize = 32;
+
+/// What a name in scope stands for.
+#[derive(Clone)]
+pub enum Entity {
+    /// A size of the signature, a named size or a loop variable.
+    Size(Size),
+    Input(TensorId),
+    /// A tensor that may be written.
+    Tensor(TensorId),
+    /// Something whose definition had an error.
+    Broken,
+}
+
+/// A `for` around the current statement.
+pub struct Loop<'a> {
+    pub name: &'a str,
+    pub values: Interval,
+    /// Tensors before this one were defined outside.
+    first_tensor: TensorId,
+    updates: IndexSet<TensorId, FxBuildHasher>,
+}
+
+pub struct Checker<'a> {
+    pub defs: &'a Defs<'a>,
+    pub id: DefId,
+    /// Its `body` is the block that is being checked.
+    pub def: Def,
+    /// Each name, and where it was defined.
+    pub scope: IndexMap<&'a str, (Entity, Span), FxBuildHasher>,
+    /// The results that are not defined yet.
+    pub pending: FxHashMap<&'a str, Annotation<'a>>,
+    /// See [`Callee::shaping`].
+    pub shaping: FxHashSet<u32>,
+    statements: usize,
+    pub loops: Vec<Loop<'a>>,
+    /// The `holds` and `when` of the checks that have run by the current statement.
+    pub required: IndexSet<(Size, Vec<Size>), FxBuildHasher>,
+    diagnostics: &'a mut Vec<Diagnostic>,
+    failed: bool,
+}
+
+pub fn check_def<'a>(defs: &'a Defs<'a>, id: DefId, diagnostics: &'a mut Vec<Diagnostic>) -> Checked<Callee> {
+    let syntax = defs.syntax(id);
+    let mut checker = Checker {
+        defs,
+        id,
+        def: Def { name: syntax.name.text.to_owned(), place: syntax.name.span.start, ..Def::default() },
+        scope: IndexMap::default(),
+        pending: FxHashMap::default(),
+        shaping: FxHashSet::default(),
+        statements: 0,
+        loops: Vec::new(),
+        required: IndexSet::default(),
+        diagnostics,
+        failed: false,
+    };
+    checker.enter(syntax);
+    checker.block(&syntax.body);
+    checker.leave(syntax);
+    if checker.statements > MAX_STATEMENTS {
+        let message = format!("`{}` has more than {MAX_STATEMENTS} statements once its calls are inlined", syntax.name);
+        checker.error(Diagnostic::error(syntax.name.span, message).help("`for` repeats statements without copying them"));
+    }
+    let Checker { def, statements, shaping, failed, .. } = checker;
+    if failed { Err(Reported) } else { Ok(Callee { def, statements, shaping }) }
+}
+
+impl<'a> Checker<'a> {
+    pub fn error(&mut self, error: Diagnostic) -> Reported {
+        self.diagnostics.push(error);
+        self.failed = true;
+        Reported
+    }
+
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.diagnostics.push(warning);
+    }
+
+    pub fn lookup(&self, name: &str) -> Option<&Entity> {
+        self.scope.get(name).map(|(entity, _)| entity)
+    }
+
+    /// Fails if a name is in scope.
+    pub fn expect_free(&mut self, name: Name) -> Checked<()> {
+        let Some((entity, first)) = self.scope.get(name.text) else { return Ok(()) };
+        let what = match entity {
+            Entity::Size(_) => "a size",
+            Entity::Input(_) | Entity::Tensor(_) => "a tensor",
+            Entity::Broken => return Err(Reported),
+        };
+        let error = Diagnostic::error(name.span, format!("`{name}` already names {what}"));
+        Err(self.error(error.label(*first, "defined here").help("choose another name")))
+    }
+
+    /// Fails if a name is in scope or is a result's, and so cannot be given to a size, an index or a binding.
+    pub fn expect_unused(&mut self, name: Name) -> Checked<()> {
+        if self.pending.contains_key(name.text) {
+            let error = Diagnostic::error(name.span, format!("`{name}` already names a result"));
+            return Err(self.error(error.help("choose another name")));
+        }
+        self.expect_free(name)
+    }
+
+    /// A checked def that is called here, counted as inlined.
+    pub fn inline(&mut self, id: DefId, call: Span) -> Checked<&'a Callee> {
+        let callee = self.defs.callee(id, call).map_err(|recursion| self.error(recursion))?;
+        self.failed |= callee.is_err();
+        let callee = callee?;
+        self.statements = self.statements.saturating_add(callee.statements);
+        self.def.depth = self.def.depth.max(self.loops.len() + 1 + callee.def.depth);
+        Ok(callee)
+    }
+
+    pub fn emit(&mut self, statement: Statement) {
+        let written = match &statement {
+            Statement::Check(_) | Statement::For(_) | Statement::Call(_) => None,
+            Statement::Fill(fill) => Some(fill.tensor),
+            Statement::Assign(assignment) => Some(assignment.target),
+        };
+        written.into_iter().for_each(|tensor| self.note_write(tensor));
+        self.def.body.push(statement);
+    }
+
+    /// Records a write with each loop that the tensor outlives.
+    pub fn note_write(&mut self, tensor: TensorId) {
+        for each in self.loops.iter_mut().filter(|each| tensor < each.first_tensor) {
+            each.updates.insert(tensor);
+        }
+    }
+
+    fn block(&mut self, body: &'a [ast::Statement<'a>]) {
+        for statement in body {
+            let (outcome, defined) = match statement {
+                ast::Statement::Assign(assignment) => match self.as_call(assignment) {
+                    Some(call) => (self.call(&call), call.targets),
+                    None => {
+                        self.statements += 1;
+                        (self.assignment(assignment), vec![assignment.target])
+                    }
+                },
+                ast::Statement::Declare(ty, name) => (self.declaration(ty, *name), vec![*name]),
+                ast::Statement::Size(name, value) => (self.named_size(*name, *value), vec![*name]),
+                ast::Statement::Call(call) => (self.call(call), call.targets.clone()),
+                ast::Statement::For(each) => (self.repeat(each), vec![]),
+            };
+            if outcome.is_err() {
+                defined.into_iter().for_each(|name| self.give_up_on(name));
+            }
+        }
+    }
+
+    /// Keeps a name whose definition failed from causing more errors.
+    pub fn give_up_on(&mut self, name: Name<'a>) {
+        self.failed = true;
+        self.pending.remove(name.text);
+        self.scope.entry(name.text).or_insert((Entity::Broken, name.span));
+    }
+
+    fn declaration(&mut self, ty: &ast::Type<'a>, name: Name<'a>) -> Checked<()> {
+        self.statements += 1;
+        self.expect_free(name)?;
+        let (element, shape) = (self.element(ty), self.shape(ty, name));
+        let tensor = self.define(name, element?, shape?)?;
+        self.emit(Statement::Fill(Fill { tensor, identity: Combiner::Add, place: ty.scalar.span.start }));
+        Ok(())
+    }
+
+    fn named_size(&mut self, name: Name<'a>, value: ast::ExprId) -> Checked<()> {
+        self.expect_unused(name)?;
+        let size = self.size(value)?;
+        self.scope.insert(name.text, (Entity::Size(size), name.span));
+        Ok(())
+    }
+
+    fn repeat(&mut self, each: &'a ast::For<'a>) -> Checked<()> {
+        let (lo, hi, named) = (self.size(each.lo), self.size(each.hi), self.expect_unused(each.name));
+        let (lo, hi) = named.and(lo).and_then(|lo| Ok((lo, hi?)))?;
+        self.require_int32(each.name, &lo, &hi);
+        let names = self.scope.len();
+        let repeated = self.within_loop(each.name.text, lo, hi, |checker, step| {
+            checker.scope.insert(each.name.text, (Entity::Size(step.into()), each.name.span));
+            checker.block(&each.body);
+        });
+        self.scope.truncate(names);
+        self.emit(repeated);
+        Ok(())
+    }
+
+    /// A loop around the statements that `body` emits.
+    pub fn within_loop(&mut self, name: &'a str, lo: Size, hi: Size, body: impl FnOnce(&mut Self, Symbol)) -> Statement {
+        let (step, required, outer) = (self.loops.len() as u32, self.required.len(), std::mem::take(&mut self.def.body));
+        let first_tensor = self.def.tensors.next_key();
+        self.loops.push(Loop { name, values: Interval::up_to(&lo, &hi), first_tensor, updates: IndexSet::default() });
+        self.def.depth = self.def.depth.max(self.loops.len());
+        body(self, Symbol::Step(step));
+        self.required.truncate(required);
+        let updates = self.loops.pop().into_iter().flat_map(|each| each.updates).collect();
+        let body = std::mem::replace(&mut self.def.body, outer);
+        Statement::For(For { name: name.to_owned(), step, lo, hi, updates, body })
+    }
+
+    /// The value of an expression that must be a size expression.
+    pub fn size(&mut self, expr: ast::ExprId) -> Checked<Size> {
+        Resolver::new(self, None).size(expr)
+    }
+
+    pub fn element(&mut self, ty: &ast::Type) -> Checked<ScalarType> {
+        types::named(ty.scalar.text).ok_or_else(|| {
+            let error = Diagnostic::error(ty.scalar.span, format!("`{}` is not a type", ty.scalar));
+            self.error(error.help(format!("the types are {}", ScalarType::ALL.map(ScalarType::name).join(", "))))
+        })
+    }
+
+    /// The extents that a type gives a tensor, each checked to be a possible one.
+    pub fn shape(&mut self, ty: &ast::Type, name: Name) -> Checked<Vec<Size>> {
+        let extents = ty.shape.iter().enumerate().map(|(dimension, &expr)| {
+            let extent = self.size(expr)?;
+            self.require_extent(&extent, &format!("dimension {dimension} of `{name}`"), self.defs.file.exprs[expr].span);
+            Ok(extent)
+        });
+        extents.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Adds a tensor that is not in scope yet.
+    pub fn add_tensor(&mut self, name: Name, element: ScalarType, shape: Vec<Size>) -> Checked<TensorId> {
+        if shape.len() > MAX_RANK {
+            let message = format!("`{name}` has {}, and the limit is {MAX_RANK}", counted(shape.len(), "dimension"));
+            return Err(self.error(Diagnostic::error(name.span, message)));
+        }
+        for extent in &shape {
+            self.note_shaping(extent, &format!("the shape of `{name}`"), name.span)?;
+        }
+        Ok(self.def.tensors.push(Tensor { name: name.text.to_owned(), element, shape }))
+    }
+
+    /// Records that some shape depends on a size expression, which therefore may use no loop variable.
+    pub fn note_shaping(&mut self, size: &Size, what: &str, span: Span) -> Checked<()> {
+        let mut step = None;
+        size.for_each_symbol(|symbol| match symbol {
+            Symbol::Size(number) => _ = self.shaping.insert(number),
+            _ => step = Some(symbol),
+        });
+        let Some(step) = step else { return Ok(()) };
+        let error = Diagnostic::error(span, format!("{what} depends on the loop variable `{}`", self.show(&step.into())));
+        Err(self.error(error.help("declare the tensor with its greatest shape, and write part of it")))
+    }
+
+    /// Adds a result or a temporary, and puts it in scope.
+    pub fn define(&mut self, name: Name<'a>, element: ScalarType, shape: Vec<Size>) -> Checked<TensorId> {
+        let tensor = self.add_tensor(name, element, shape)?;
+        if let Some(annotation) = self.pending.remove(name.text) {
+            if !self.loops.is_empty() {
+                let error = Diagnostic::error(name.span, format!("the result `{name}` is first defined inside a loop"));
+                return Err(self.error(error.help("it would last for one step: declare or define it before the loop")));
+            }
+            self.apply_annotation(&annotation, tensor, name)?;
+        }
+        self.scope.insert(name.text, (Entity::Tensor(tensor), name.span));
+        Ok(tensor)
+    }
+
+    /// The tensor that a statement writes, if it is defined.
+    pub fn writable(&mut self, name: Name) -> Checked<Option<TensorId>> {
+        match self.scope.get(name.text) {
+            Some((Entity::Tensor(tensor), _)) => Ok(Some(*tensor)),
+            Some((Entity::Input(_), declared)) => {
+                let error = Diagnostic::error(name.span, format!("`{name}` is an input, and inputs are read-only"));
+                Err(self.error(error.label(*declared, "declared here").help("mark it `inout`, or write to another tensor")))
+            }
+            _ => self.expect_free(name).map(|()| None),
+        }
+    }
+}

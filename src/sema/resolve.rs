@@ -1,0 +1,334 @@
+//! Resolves the names in the expressions of one statement, and builds their typed nodes.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::checker::{Checker, Entity};
+use super::conditions::Condition;
+use super::typing::{Operand, Value};
+use super::{Body, Checked, DefId, ExprId, Node, Operands, Reported, TensorId, counted, read_type, types};
+use crate::base::{Binary, Builtin, Diagnostic, ScalarType, Size, Span, Unary};
+use crate::syntax::ast::{self, Kind, Name};
+
+const MAX_INDICES: usize = 64;
+
+/// Something built in that is written like a call.
+#[derive(Clone, Copy)]
+pub enum Function {
+    Cast(ScalarType),
+    Float(Builtin),
+    /// `min` or `max`
+    Extreme(Binary),
+    Abs,
+    Clamp,
+    IsNan,
+    Pad,
+}
+
+impl Function {
+    pub fn named(name: &str) -> Option<Function> {
+        match name {
+            "min" => Some(Function::Extreme(Binary::Min)),
+            "max" => Some(Function::Extreme(Binary::Max)),
+            "abs" => Some(Function::Abs),
+            "clamp" => Some(Function::Clamp),
+            "isnan" => Some(Function::IsNan),
+            "pad" => Some(Function::Pad),
+            _ => types::named(name).map(Function::Cast).or_else(|| Builtin::from_name(name).map(Function::Float)),
+        }
+    }
+
+    fn arity(self) -> usize {
+        match self {
+            Function::Cast(_) | Function::Abs | Function::IsNan => 1,
+            Function::Extreme(_) | Function::Pad => 2,
+            Function::Clamp => 3,
+            Function::Float(builtin) => builtin.arity(),
+        }
+    }
+}
+
+pub struct Resolver<'c, 'a> {
+    pub checker: &'c mut Checker<'a>,
+    pub body: Body,
+    /// The indices in the order that they were met, each with its first mention.
+    pub indices: IndexMap<&'a str, Name<'a>, FxBuildHasher>,
+    /// What the statement writes. Without one, there are no indices.
+    target: Option<&'a str>,
+    bindings: FxHashMap<&'a str, Checked<Operand>>,
+    /// The nodes that range inference understands, with `Symbol::Axis` for the indices.
+    forms: SecondaryMap<ExprId, Option<Size>>,
+}
+
+impl<'c, 'a> Resolver<'c, 'a> {
+    pub fn new(checker: &'c mut Checker<'a>, target: Option<&'a str>) -> Self {
+        let (indices, bindings) = Default::default();
+        Resolver { checker, body: Body::default(), indices, target, bindings, forms: SecondaryMap::new() }
+    }
+
+    pub fn fail<T>(&mut self, error: Diagnostic) -> Checked<T> {
+        Err(self.checker.error(error))
+    }
+
+    pub fn add(&mut self, node: Node, ty: ScalarType, span: Span) -> ExprId {
+        let id = self.body.add(node, ty, span);
+        self.forms[id] = self.derive_form(id);
+        id
+    }
+
+    fn derive_form(&self, id: ExprId) -> Option<Size> {
+        let expr = &self.body[id];
+        match expr.node {
+            _ if expr.ty != ScalarType::I64 => None,
+            Node::Integer(value) => Some(Size::constant(value as i64)),
+            Node::Size(ref size) => Some(size.clone()),
+            Node::Index(number) => Some(Size::axis(number)),
+            Node::Unary(Unary::Neg, a) => self.form(a).map(|form| -form),
+            Node::Binary(Binary::Rem | Binary::Min | Binary::Max, ..) if expr.indices != 0 => None,
+            Node::Binary(Binary::Div, _, b) if expr.indices != 0 && self.form(b)?.as_constant().is_some_and(|by| by <= 0) => None,
+            Node::Binary(op, a, b) => self.form(a)?.apply(op, self.form(b)?),
+            _ => None,
+        }
+    }
+
+    /// A node as an expression in sizes and indices, unless it reads a tensor or wraps an index in `%`, `min` or the like.
+    pub fn form(&self, id: ExprId) -> Option<&Size> {
+        self.forms[id].as_ref()
+    }
+
+    /// The value of a node that is a size expression.
+    pub fn as_size(&self, id: ExprId) -> Option<Size> {
+        self.form(id).filter(|_| self.body[id].indices == 0).cloned()
+    }
+
+    /// The number of the index that a node is, if it is nothing more.
+    pub fn as_index(&self, id: ExprId) -> Option<usize> {
+        if let Node::Index(number) = self.body[id].node { Some(number) } else { None }
+    }
+
+    /// The value of an expression that must be a size expression.
+    pub fn size(mut self, expr: ast::ExprId) -> Checked<Size> {
+        let root = self.integer(expr, "a size")?;
+        let Some(size) = self.as_size(root) else { return Err(self.not_a_size([root], "this")) };
+        self.require_divisors([root]);
+        Ok(size)
+    }
+
+    /// Reports that something is not a size expression.
+    pub fn not_a_size<const N: usize>(&mut self, roots: [ExprId; N], what: &str) -> Reported {
+        let span = roots.iter().find(|&&root| self.as_size(root).is_none()).map(|&root| self.body[root].span);
+        let error = Diagnostic::error(span.unwrap_or_default(), format!("{what} must be a size expression"));
+        let help = self.suggest_size(roots).unwrap_or_else(|| {
+            "a size expression uses integer literals, sizes, extents such as `A.0`, `+ - * / %`, `min` and `max`".to_owned()
+        });
+        self.checker.error(error.help(help))
+    }
+
+    /// Advice for expressions that read an integer scalar where a size is needed.
+    pub fn suggest_size(&self, roots: impl IntoIterator<Item = ExprId>) -> Option<String> {
+        self.body.used_by(roots).find_map(|(expr, _)| match &expr.node {
+            Node::Read { tensor, subscripts, .. } if subscripts.is_empty() && !expr.ty.is_float() => {
+                let name = &self.checker.def.tensors[*tensor].name;
+                Some(format!("`{name}` is a value, not a size: make it a `size {name}` parameter"))
+            }
+            _ => None,
+        })
+    }
+
+    /// Requires that no divisor in these size expressions is zero.
+    pub fn require_divisors(&mut self, roots: impl IntoIterator<Item = ExprId>) {
+        for (expr, _) in self.body.used_by(roots) {
+            if let Node::Binary(Binary::Div | Binary::Rem, _, divisor) = expr.node
+                && let Some(size) = &self.forms[divisor]
+            {
+                let span = self.body[divisor].span;
+                self.checker.require(Condition::new(size.abs() - 1, span, "a size expression divides by zero"));
+            }
+        }
+    }
+
+    /// An expression that must be an integer. Arithmetic on sizes and indices stays an int64.
+    pub fn integer(&mut self, expr: ast::ExprId, what: &str) -> Checked<ExprId> {
+        let operand = self.expr(expr)?;
+        self.as_integer(operand, what)
+    }
+
+    pub fn expr(&mut self, root: ast::ExprId) -> Checked<Operand> {
+        let file = self.checker.defs.file;
+        let (exprs, first) = (file.subtree(root), file.exprs[root].first.index());
+        let mut done: Vec<Checked<Operand>> = Vec::with_capacity(exprs.len());
+        for expr in exprs {
+            let value = self.one(expr, |operand| done[operand.index() - first]);
+            done.push(value.map(|value| Operand { value, span: expr.span }));
+        }
+        done[exprs.len() - 1]
+    }
+
+    fn one(&mut self, expr: &ast::Expr<'a>, operand: impl Fn(ast::ExprId) -> Checked<Operand>) -> Checked<Value> {
+        let span = expr.span;
+        match expr.kind {
+            Kind::Integer(value) => Ok(Value::Literal(value)),
+            Kind::Float(single, double) => Ok(self.float(single, double, span)),
+            Kind::Name(name) => self.name(name),
+            Kind::Dimension(name, digits) => self.dimension(name, digits),
+            Kind::Apply(name, ref arguments) => self.apply(name, arguments.iter().copied().map(operand).collect(), span),
+            Kind::Prefix(op, a) => self.prefix(op, operand(a)?, span),
+            Kind::Infix(op, a, b) => self.infix(op, operand(a)?, operand(b)?, span),
+            Kind::Choice(condition, a, b) => self.choice(operand(condition)?, operand(a)?, operand(b)?, span),
+        }
+    }
+
+    fn float(&mut self, single: f32, double: Option<f64>, span: Span) -> Value {
+        let single = self.add(Node::Float(single.into()), ScalarType::F32, span);
+        match double {
+            Some(double) => Value::Flexible { single, double: self.add(Node::Float(double), ScalarType::F64, span) },
+            None => Value::Typed(single),
+        }
+    }
+
+    fn name(&mut self, name: Name<'a>) -> Checked<Value> {
+        if let Some(binding) = self.bindings.get(name.text) {
+            return binding.map(|operand| operand.value);
+        }
+        match (self.checker.lookup(name.text).cloned(), name.text) {
+            (Some(Entity::Size(size)), _) => Ok(Value::Exact(self.add(Node::Size(size), ScalarType::I64, name.span))),
+            (Some(Entity::Input(tensor) | Entity::Tensor(tensor)), _) => self.read(tensor, &[], name.span),
+            (Some(Entity::Broken), _) => Err(Reported),
+            (None, text) if self.indices.contains_key(text) => self.index_value(name),
+            (None, "inf") => Ok(self.float(f32::INFINITY, Some(f64::INFINITY), name.span)),
+            (None, "true" | "false") => Ok(Value::Typed(self.boolean(name.text == "true", name.span))),
+            (None, text) if self.is_unwritten(text) => Err(self.undefined(name)),
+            (None, _) if self.target.is_some() => self.index_value(name),
+            (None, _) => {
+                let help = format!("a size needs a dimension of its own, as in `float({name}) A`, or a `size {name}` parameter");
+                self.fail(Diagnostic::error(name.span, format!("`{name}` is not defined")).help(help))
+            }
+        }
+    }
+
+    fn is_unwritten(&self, name: &str) -> bool {
+        self.target == Some(name) || self.checker.pending.contains_key(name)
+    }
+
+    fn undefined(&mut self, name: Name) -> Reported {
+        self.checker.error(if self.is_unwritten(name.text) {
+            let error = Diagnostic::error(name.span, format!("`{name}` is read before it is defined"));
+            error.help("assign to it or declare it first; to update the caller's array, make it an `inout` parameter")
+        } else {
+            let error = Diagnostic::error(name.span, format!("no tensor or function named `{name}` is defined here"));
+            error.help("a tensor lasts from its first statement to the end of the enclosing braces")
+        })
+    }
+
+    fn index_value(&mut self, name: Name<'a>) -> Checked<Value> {
+        let number = self.index(name)?;
+        Ok(Value::Exact(self.add(Node::Index(number), ScalarType::I64, name.span)))
+    }
+
+    /// The number of an index, which is new if this is its first mention.
+    pub fn index(&mut self, name: Name<'a>) -> Checked<usize> {
+        if let Some(number) = self.indices.get_index_of(name.text) {
+            return Ok(number);
+        }
+        self.expect_new(name)?;
+        if self.indices.len() == MAX_INDICES {
+            self.bindings.insert(name.text, Err(Reported));
+            let message = format!("`{name}` is one index too many: a statement may have {MAX_INDICES}");
+            return self.fail(Diagnostic::error(name.span, message));
+        }
+        Ok(self.indices.insert_full(name.text, name).0)
+    }
+
+    /// Whether a name has no meaning yet, not counting the built-in ones.
+    pub fn is_new(&self, name: &str) -> bool {
+        !self.bindings.contains_key(name) && self.checker.lookup(name).is_none() && !self.is_unwritten(name)
+    }
+
+    fn expect_new(&mut self, name: Name) -> Checked<()> {
+        self.checker.expect_unused(name)?;
+        let what = match name.text {
+            text if self.bindings.contains_key(text) => "a binding",
+            text if self.indices.contains_key(text) => "an index",
+            text if self.target == Some(text) => "the tensor that this statement writes",
+            _ => return Ok(()),
+        };
+        self.fail(Diagnostic::error(name.span, format!("`{name}` already names {what}")).help("choose another name"))
+    }
+
+    /// `where name = value`
+    pub fn bind(&mut self, name: Name<'a>, value: ast::ExprId) -> Checked<()> {
+        let value = self.expr(value);
+        self.expect_new(name)?;
+        self.bindings.insert(name.text, value);
+        value.map(drop)
+    }
+
+    fn dimension(&mut self, name: Name, digits: &str) -> Checked<Value> {
+        let tensor = match self.checker.lookup(name.text) {
+            Some(Entity::Input(tensor) | Entity::Tensor(tensor)) => *tensor,
+            Some(Entity::Broken) => return Err(Reported),
+            _ => return self.fail(Diagnostic::error(name.span, format!("`{name}` is not a tensor that is defined here"))),
+        };
+        let shape = &self.checker.def.tensors[tensor].shape;
+        let Some(extent) = digits.parse().ok().and_then(|dimension: usize| shape.get(dimension)) else {
+            let message = format!("`{name}` has no dimension {digits}: it has {}, numbered from 0", shape.len());
+            return self.fail(Diagnostic::error(name.span, message));
+        };
+        Ok(Value::Exact(self.add(Node::Size(extent.clone()), ScalarType::I64, name.span)))
+    }
+
+    fn apply(&mut self, name: Name, arguments: Checked<Vec<Operand>>, span: Span) -> Checked<Value> {
+        let what = match self.checker.lookup(name.text) {
+            Some(Entity::Input(tensor) | Entity::Tensor(tensor)) => return self.read(*tensor, &arguments?, span),
+            Some(Entity::Broken) => return Err(Reported),
+            Some(Entity::Size(_)) => Some("a size"),
+            None => self.bindings.contains_key(name.text).then_some("a binding"),
+        };
+        if let Some(what) = what {
+            return self.fail(Diagnostic::error(name.span, format!("`{name}` is {what}, so it takes no subscripts")));
+        }
+        if let Some(def) = self.checker.defs.visible(name.text, self.checker.id) {
+            return self.scalar_call(def, arguments, span);
+        }
+        let function = Function::named(name.text).ok_or_else(|| self.undefined(name))?;
+        let arguments = arguments?;
+        self.checker.expect_arguments(name.text, function.arity(), arguments.len(), span)?;
+        self.function(function, &arguments, span)
+    }
+
+    fn read(&mut self, tensor: TensorId, subscripts: &[Operand], span: Span) -> Checked<Value> {
+        let known = &self.checker.def.tensors[tensor];
+        let (rank, ty) = (known.shape.len(), read_type(known.element));
+        if subscripts.len() != rank {
+            let error = wrong_rank(&known.name, rank, subscripts.len(), span);
+            let help = "only a call that is a whole statement, such as `Y = f(X)`, takes whole tensors";
+            return self.fail(if subscripts.is_empty() { error.help(help) } else { error });
+        }
+        let subscripts = subscripts.iter().map(|&subscript| self.as_integer(subscript, "a subscript")).try_collect()?;
+        Ok(Value::Typed(self.add(Node::Read { tensor, subscripts, padding: None }, ty, span)))
+    }
+
+    fn scalar_call(&mut self, id: DefId, arguments: Checked<Vec<Operand>>, span: Span) -> Checked<Value> {
+        let (def, arguments) = (&self.checker.inline(id, span)?.def, arguments?);
+        if !def.is_all_scalar() {
+            let error = Diagnostic::error(span, format!("`{}` cannot be called in an expression", def.name));
+            let help = format!("only a def with scalar parameters and one scalar result can; write `T = {}(...)` first", def.name);
+            return self.fail(error.help(help));
+        }
+        self.checker.expect_arguments(&def.name, def.params.len(), arguments.len(), span)?;
+        let mut converted = Operands::new();
+        for (param, argument) in def.tensor_params().map(|param| &def.tensors[param]).zip(arguments) {
+            let stored = self.store(argument, param.element, &param.name)?;
+            let rounded = Value::Typed(self.convert_node(stored, param.element));
+            converted.push(self.convert(Operand { value: rounded, ..argument }, read_type(param.element)));
+        }
+        let ty = read_type(def.tensors[def.results[0]].element);
+        Ok(Value::Typed(self.add(Node::Call(id, converted), ty, span)))
+    }
+}
+
+pub fn wrong_rank(name: &str, rank: usize, given: usize, span: Span) -> Diagnostic {
+    Diagnostic::error(span, format!("`{name}` has {}, but {}", counted(rank, "dimension"), counted(given, "subscript")))
+}

@@ -1,0 +1,62 @@
+//! The rules that relate scalar types.
+
+use crate::base::ScalarType::{self, Bf16, F16, F32, F64, I16, I32, I64, U8, U64};
+
+/// The scalar type with this name or alias.
+pub fn named(name: &str) -> Option<ScalarType> {
+    match name {
+        "int" => Some(I32),
+        "byte" => Some(U8),
+        "half" => Some(F16),
+        _ => ScalarType::ALL.into_iter().find(|ty| ty.name() == name),
+    }
+}
+
+/// The type that reading an element gives: float for a storage type.
+pub fn read_type(element: ScalarType) -> ScalarType {
+    if matches!(element, F16 | Bf16) { F32 } else { element }
+}
+
+/// The type that an operand of arithmetic becomes.
+pub fn promoted(ty: ScalarType) -> ScalarType {
+    if !ty.is_float() && ty.bytes() < 4 { I32 } else { ty }
+}
+
+/// Whether an integer type, or bool, has this value.
+pub fn fits(value: i128, ty: ScalarType) -> bool {
+    ty.int_range().is_some_and(|(least, greatest)| (least..=greatest).contains(&value))
+}
+
+/// The type of an integer literal that takes none from its surroundings.
+pub fn of_literal(value: i128) -> ScalarType {
+    [I32, I64].into_iter().find(|&ty| fits(value, ty)).unwrap_or(U64)
+}
+
+/// Whether a value may be stored without a cast.
+pub fn widens(from: ScalarType, to: ScalarType) -> bool {
+    match from.int_range() {
+        Some((least, greatest)) => to.is_float() || (fits(least, to) && fits(greatest, to)),
+        None => to == F64 || (to.is_float() && from != F64),
+    }
+}
+
+/// The type at which two operands meet. There is none for uint64 with a signed type.
+pub fn meet(a: ScalarType, b: ScalarType) -> Option<ScalarType> {
+    [a, b, I16, I32, I64].into_iter().find(|&ty| widens(a, ty) && widens(b, ty))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::ScalarType::{Bool, I8, U16, U32};
+
+    #[test]
+    fn operands_meet_at_the_narrowest_type_that_holds_both() {
+        let cases =
+            [(I8, U8, I16), (I8, U16, I32), (I32, U32, I64), (U8, U64, U64), (Bool, I8, I8), (U64, F32, F32), (F32, F64, F64)];
+        for (a, b, common) in cases {
+            assert_eq!((meet(a, b), meet(b, a)), (Some(common), Some(common)), "{a} with {b}");
+        }
+        assert_eq!(meet(U64, I8), None);
+    }
+}

@@ -1,0 +1,172 @@
+//! The syntax tree as text: TC, with one statement to a line and every operation in parentheses.
+
+use std::fmt::{self, Display, Formatter};
+
+use itertools::Itertools;
+
+use super::ast::{Assign, Assignment, Clause, ExprId, File, Infix, Kind, Name, Param, Prefix, Statement, Type};
+use crate::base::{Binary, Combiner, Compare, Unary};
+
+impl Display for Name<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text)
+    }
+}
+
+impl Display for Assign {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (Assign::Combine(combiner) | Assign::Reset(combiner)) = self else { return f.write_str("=") };
+        let name = match combiner {
+            Combiner::Add => "+",
+            Combiner::Mul => "*",
+            Combiner::Min => "min",
+            Combiner::Max => "max",
+            Combiner::ArgMin => "argmin",
+            Combiner::ArgMax => "argmax",
+        };
+        write!(f, "{name}={}", if matches!(self, Assign::Reset(_)) { "!" } else { "" })
+    }
+}
+
+impl Prefix {
+    /// The operator as it is written.
+    pub fn text(self) -> &'static str {
+        match self {
+            Prefix::Unary(Unary::Neg) => "-",
+            Prefix::Unary(Unary::Not) => "~",
+            Prefix::Unary(Unary::Abs) => "abs",
+            Prefix::Not => "!",
+        }
+    }
+}
+
+impl Infix {
+    /// The operator as it is written.
+    pub fn text(self) -> &'static str {
+        match self {
+            Infix::Binary(Binary::Add) => "+",
+            Infix::Binary(Binary::Sub) => "-",
+            Infix::Binary(Binary::Mul) => "*",
+            Infix::Binary(Binary::Div) => "/",
+            Infix::Binary(Binary::Rem) => "%",
+            Infix::Binary(Binary::Min) => "min",
+            Infix::Binary(Binary::Max) => "max",
+            Infix::Binary(Binary::And) => "&",
+            Infix::Binary(Binary::Or) => "|",
+            Infix::Binary(Binary::Xor) => "^",
+            Infix::Binary(Binary::Shl) => "<<",
+            Infix::Binary(Binary::Shr) => ">>",
+            Infix::Compare(Compare::Eq) | Infix::Mirrored(Compare::Eq) => "==",
+            Infix::Compare(Compare::Ne) | Infix::Mirrored(Compare::Ne) => "!=",
+            Infix::Compare(Compare::Lt) => "<",
+            Infix::Compare(Compare::Le) => "<=",
+            Infix::Mirrored(Compare::Lt) => ">",
+            Infix::Mirrored(Compare::Le) => ">=",
+            Infix::And => "&&",
+            Infix::Or => "||",
+        }
+    }
+}
+
+impl Display for File<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for def in &self.defs {
+            let params = def.params.iter().map(|param| match param {
+                Param::Input(ty, name) => self.declaration(ty, name),
+                Param::Inout(ty, name) => format!("inout {}", self.declaration(ty, name)),
+                Param::Size(name) => format!("size {name}"),
+            });
+            let results = def.results.iter().map(|result| match &result.ty {
+                Some(ty) => self.declaration(ty, &result.name),
+                None => result.name.to_string(),
+            });
+            write!(f, "def {}({}) -> ({}) ", def.name, params.format(", "), results.format(", "))?;
+            self.block(f, &def.body, "")?;
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+/// Part of an expression that is still to be printed.
+enum Piece {
+    Text(&'static str),
+    Expr(ExprId),
+}
+
+impl File<'_> {
+    fn block(&self, f: &mut Formatter<'_>, body: &[Statement], outer: &str) -> fmt::Result {
+        let indent = format!("{outer}    ");
+        writeln!(f, "{{")?;
+        for statement in body {
+            f.write_str(&indent)?;
+            match statement {
+                Statement::Assign(assignment) => self.assignment(f, assignment)?,
+                Statement::Declare(ty, name) => f.write_str(&self.declaration(ty, name))?,
+                Statement::Size(name, value) => write!(f, "size {name} = {}", self.expr(*value))?,
+                Statement::Call(call) => {
+                    write!(f, "{} = {}{}", call.targets.iter().format(", "), call.callee, self.list(&call.arguments))?;
+                }
+                Statement::For(each) => {
+                    write!(f, "for {} in {}:{} ", each.name, self.expr(each.lo), self.expr(each.hi))?;
+                    self.block(f, &each.body, &indent)?;
+                }
+            }
+            writeln!(f)?;
+        }
+        write!(f, "{outer}}}")
+    }
+
+    fn assignment(&self, f: &mut Formatter<'_>, assignment: &Assignment) -> fmt::Result {
+        let subscripts = assignment.subscripts.as_ref().map(|all| self.list(all)).unwrap_or_default();
+        write!(f, "{}{subscripts} {} {}", assignment.target, assignment.assign, self.expr(assignment.value))?;
+        if !assignment.equivalent.is_empty() {
+            write!(f, " <=> _{}", self.list(&assignment.equivalent))?;
+        }
+        for (at, clause) in assignment.clauses.iter().enumerate() {
+            f.write_str(if at == 0 { " where " } else { ", " })?;
+            match *clause {
+                Clause::Range(name, lo, hi) => write!(f, "{name} in {}:{}", self.expr(lo), self.expr(hi))?,
+                Clause::Binding(name, value) => write!(f, "{name} = {}", self.expr(value))?,
+                Clause::Exists(value) => write!(f, "exists {}", self.expr(value))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn declaration(&self, ty: &Type, name: &Name) -> String {
+        format!("{}{} {name}", ty.scalar, if ty.shape.is_empty() { String::new() } else { self.list(&ty.shape) })
+    }
+
+    fn list(&self, all: &[ExprId]) -> String {
+        format!("({})", all.iter().map(|&expr| self.expr(expr)).format(", "))
+    }
+
+    fn expr(&self, root: ExprId) -> String {
+        use Piece::{Expr, Text};
+        let (mut text, mut stack) = (String::new(), vec![Expr(root)]);
+        while let Some(piece) = stack.pop() {
+            let (now, later) = match piece {
+                Text(text) => (text.to_owned(), vec![]),
+                Expr(id) => match self.exprs[id].kind {
+                    Kind::Integer(value) => (value.to_string(), vec![]),
+                    Kind::Float(_, Some(double)) => (format!("{double:?}"), vec![]),
+                    Kind::Float(single, None) => (format!("{single:?}f"), vec![]),
+                    Kind::Name(name) => (name.to_string(), vec![]),
+                    Kind::Dimension(name, digits) => (format!("{name}.{digits}"), vec![]),
+                    Kind::Apply(name, ref arguments) => (format!("{name}{}", self.list(arguments)), vec![]),
+                    Kind::Prefix(op, a) => (format!("({}", op.text()), vec![Expr(a), Text(")")]),
+                    Kind::Infix(op, a, b) => {
+                        ("(".to_owned(), vec![Expr(a), Text(" "), Text(op.text()), Text(" "), Expr(b), Text(")")])
+                    }
+                    Kind::Choice(condition, a, b) => {
+                        ("(".to_owned(), vec![Expr(condition), Text(" ? "), Expr(a), Text(" : "), Expr(b), Text(")")])
+                    }
+                },
+            };
+            text.push_str(&now);
+            stack.extend(later.into_iter().rev());
+        }
+        text
+    }
+}
