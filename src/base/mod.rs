@@ -5,6 +5,7 @@ mod diagnostic;
 mod operators;
 mod place;
 pub mod size;
+mod stack;
 mod target;
 
 pub use builtin::Builtin;
@@ -12,5 +13,6 @@ pub use diagnostic::{Diagnostic, Severity};
 pub use operators::{Binary, Combiner, Compare, Unary};
 pub use place::{Place, Span};
 pub use size::{Size, Symbol};
+pub use stack::with_stack;
 pub use target::{Arch, Isa, Target};
 pub use tcomp_runtime::ScalarType;

@@ -69,3 +69,32 @@ pub enum Combiner {
     /// Likewise at the greatest term.
     ArgMax,
 }
+
+impl Compare {
+    /// The result of the comparison.
+    pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
+        match self {
+            Compare::Eq => a == b,
+            Compare::Ne => a != b,
+            Compare::Lt => a < b,
+            Compare::Le => a <= b,
+        }
+    }
+}
+
+impl Combiner {
+    /// The operation on two terms. For `ArgMin` and `ArgMax` it gives the term that is chosen.
+    pub fn operator(self) -> Binary {
+        match self {
+            Combiner::Add => Binary::Add,
+            Combiner::Mul => Binary::Mul,
+            Combiner::Min | Combiner::ArgMin => Binary::Min,
+            Combiner::Max | Combiner::ArgMax => Binary::Max,
+        }
+    }
+
+    /// Whether the result is an index rather than a term.
+    pub fn gives_index(self) -> bool {
+        matches!(self, Combiner::ArgMin | Combiner::ArgMax)
+    }
+}

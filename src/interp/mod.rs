@@ -1,21 +1,146 @@
-//! The reference interpreter.
+//! The reference interpreter: it runs Sema's program plainly and slowly, and is the oracle for everything after it.
 
-use crate::base::{Diagnostic, Place, ScalarType};
-use crate::sema::{DefId, Program};
+mod array;
+mod fold;
+mod functions;
+mod scalar;
+mod statement;
+#[cfg(test)]
+mod tests;
 
-/// A dense tensor in row-major order.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Array {
-    /// The element type.
-    pub element: ScalarType,
-    /// The extents.
-    pub shape: Vec<usize>,
-    /// The elements, in the machine's byte order.
-    pub bytes: Vec<u8>,
-}
+use std::rc::Rc;
+
+use cranelift_entity::SecondaryMap;
+use itertools::Itertools;
+
+pub use array::Array;
+use scalar::Scalar;
+
+use crate::base::{Combiner, Diagnostic, Place, Size, Symbol, with_stack};
+use crate::sema::{Call, Check, Def, DefId, Param, Program, Statement, TensorId, read_type};
+
+type Ran<T> = Result<T, Diagnostic>;
 
 /// Runs a def. `sizes` has the value of each of its sizes, and `arguments` one array for each parameter that is not a
 /// `size`; the caller has checked them against the signature. It gives the results, then the `inout` tensors.
-pub fn run(_program: &Program, _def: DefId, _sizes: &[i64], _arguments: Vec<Array>) -> Result<Vec<Array>, Diagnostic> {
-    Err(Diagnostic::error(Place::default(), "the interpreter is not available"))
+pub fn run(program: &Program, def: DefId, sizes: &[i64], arguments: Vec<Array>) -> Result<Vec<Array>, Diagnostic> {
+    let def = &program.defs[def];
+    with_stack(def.depth, || {
+        let mut frame = Frame::new(program, def, sizes.to_vec(), arguments.into_iter().map(Rc::new));
+        frame.block(&def.body)?;
+        let inouts =
+            def.params.iter().filter_map(|param| if let Param::Inout(tensor) = param { Some(tensor) } else { None });
+        Ok(def.results.iter().chain(inouts).map(|&tensor| Rc::unwrap_or_clone(frame.take(tensor))).collect())
+    })
+}
+
+/// One running call of a def.
+struct Frame<'p> {
+    program: &'p Program,
+    def: &'p Def,
+    sizes: Vec<i64>,
+    /// The variables of the open loops, outermost first.
+    steps: Vec<i64>,
+    /// Only inputs are ever shared, with a caller or a callee.
+    tensors: SecondaryMap<TensorId, Option<Rc<Array>>>,
+}
+
+impl<'p> Frame<'p> {
+    fn new(program: &'p Program, def: &'p Def, sizes: Vec<i64>, arguments: impl Iterator<Item = Rc<Array>>) -> Self {
+        let mut tensors = SecondaryMap::new();
+        def.tensor_params().zip(arguments).for_each(|(param, argument)| tensors[param] = Some(argument));
+        Frame { program, def, sizes, steps: Vec::new(), tensors }
+    }
+
+    fn array(&self, tensor: TensorId) -> &Rc<Array> {
+        self.tensors[tensor].as_ref().expect("a tensor is defined before it is used")
+    }
+
+    fn take(&mut self, tensor: TensorId) -> Rc<Array> {
+        self.tensors[tensor].take().expect("a tensor is defined before it is used")
+    }
+
+    fn size(&self, size: &Size, place: Place) -> Ran<i64> {
+        let value = |symbol| match symbol {
+            Symbol::Size(number) => self.sizes[number as usize],
+            Symbol::Step(depth) => self.steps[depth as usize],
+            _ => unreachable!("Sema's sizes use only the signature and the loops"),
+        };
+        size.evaluate(&value).ok_or_else(|| Diagnostic::error(place, Check::OVERFLOW))
+    }
+
+    fn sizes(&self, sizes: &[Size], place: Place) -> Ran<Vec<i64>> {
+        sizes.iter().map(|size| self.size(size, place)).collect()
+    }
+
+    fn block(&mut self, body: &[Statement]) -> Ran<()> {
+        body.iter().try_for_each(|statement| match statement {
+            Statement::Check(check) => self.check(check),
+            Statement::Fill(fill) => self.fill(fill.tensor, fill.identity, fill.place),
+            Statement::Assign(assignment) => self.assignment(assignment),
+            Statement::Call(call) => self.call(call),
+            Statement::For(each) => {
+                for step in self.size(&each.lo, self.def.place)?..self.size(&each.hi, self.def.place)? {
+                    self.steps.push(step);
+                    self.block(&each.body)?;
+                    self.steps.pop();
+                }
+                Ok(())
+            }
+        })
+    }
+
+    fn check(&self, check: &Check) -> Ran<()> {
+        if self.sizes(&check.when, check.place)?.iter().any(|&length| length <= 0)
+            || self.size(&check.holds, check.place)? >= 0
+        {
+            return Ok(());
+        }
+        let show = |size: &Size| {
+            self.size(size, check.place).map_or_else(|_| "too large".to_owned(), |value| value.to_string())
+        };
+        Err(Diagnostic::error(check.place, check.describe(show)))
+    }
+
+    fn fill(&mut self, tensor: TensorId, identity: Combiner, place: Place) -> Ran<()> {
+        let known = &self.def.tensors[tensor];
+        let shape = self.sizes(&known.shape, place)?.into_iter().map(|extent| extent as usize).collect_vec();
+        let array = Array::filled(known.element, &shape, Scalar::identity(identity, read_type(known.element)));
+        let no_room =
+            || Diagnostic::error(place, format!("there is not enough memory for `{}`, of shape {shape:?}", known.name));
+        self.tensors[tensor] = Some(Rc::new(array.ok_or_else(no_room)?));
+        Ok(())
+    }
+
+    fn call(&mut self, call: &Call) -> Ran<()> {
+        let def = &self.program.defs[call.callee];
+        let sizes = self.sizes(&call.sizes, call.place)?;
+        let params = def.params.iter().filter(|param| !matches!(param, Param::Size(_))).zip(&call.arguments);
+        let program = self.program;
+        let arguments = params.clone().map(|(param, &argument)| match param {
+            Param::Inout(_) => self.take(argument),
+            _ => self.array(argument).clone(),
+        });
+        let mut callee = Frame::new(program, def, sizes, arguments);
+        callee.block(&def.body)?;
+        let inouts = params.filter_map(
+            |(param, argument)| if let Param::Inout(inner) = param { Some((inner, argument)) } else { None },
+        );
+        for (&inner, &outer) in inouts.chain(def.results.iter().zip(&call.targets)) {
+            self.tensors[outer] = Some(callee.take(inner));
+        }
+        Ok(())
+    }
+
+    /// Calls an all-scalar def.
+    fn scalar_call(&self, callee: DefId, arguments: impl Iterator<Item = Scalar>) -> Ran<Scalar> {
+        let def = &self.program.defs[callee];
+        let arrays = def
+            .tensor_params()
+            .zip(arguments)
+            .map(|(param, value)| Rc::new(Array::scalar(def.tensors[param].element, value)));
+        let mut frame = Frame::new(self.program, def, Vec::new(), arrays);
+        frame.block(&def.body)?;
+        Ok(frame.array(def.results[0]).get(0))
+    }
 }

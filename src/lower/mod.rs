@@ -1,10 +1,232 @@
-//! From a checked def to the `tc` dialect.
+//! From a checked def to the `tc` dialect: calls are inlined, and each write makes a new tensor value.
+//!
+//! ```text
+//! Y(i)  = B(i)              y0 = comprehension [i]    { B[i] }
+//! Y(i) += A(i, k) * V(k)    y1 = comprehension [i; k] { y0[i] + sum(A[i, k] * V[k]) } into y0
+//! ```
+//! Sizes stay symbolic. Subscripts are left for the bounds pass to check.
 
-use crate::base::{Diagnostic, Place};
-use crate::sema::{DefId, Program};
-use crate::tc::Func;
+mod contract;
+mod expr;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod unroll;
+
+use cranelift_entity::SecondaryMap;
+use itertools::Itertools;
+
+use crate::base::size::Interval;
+use crate::base::{Combiner, Diagnostic, Place, Size, Symbol, with_stack};
+use crate::sema::{self, Def, DefId, Program, Statement};
+use crate::tc::{Assert, Carried, FaultKind, For, Func, Op, Param, Site, Tensor, TensorId};
+
+/// How many scalar operations and calls inlining may produce.
+const MAX_WORK: usize = 1 << 24;
+
+type Lowered<T> = Result<T, Diagnostic>;
 
 /// Lowers one def, with its calls inlined and its sizes symbolic. Sizes and parameters keep their order.
-pub fn lower(_program: &Program, _def: DefId) -> Result<Func, Diagnostic> {
-    Err(Diagnostic::error(Place::default(), "lowering is not available"))
+pub fn lower(program: &Program, def: DefId) -> Result<Func, Diagnostic> {
+    let def = &program.defs[def];
+    let func = Func { name: def.name.clone(), sizes: def.sizes.clone(), ..Func::default() };
+    with_stack(def.depth, || Lowerer { program, func, loops: Vec::new(), steps: 0, work: 0 }.entry(def))
+}
+
+struct Lowerer<'p> {
+    program: &'p Program,
+    /// Its `body` is the block that is being built.
+    func: Func,
+    /// The loops around that block.
+    loops: Vec<(Symbol, Interval)>,
+    /// How many loops there have been.
+    steps: u32,
+    work: usize,
+}
+
+/// What one def's sizes and loop variables stand for where it is inlined.
+#[derive(Default)]
+struct Sizes {
+    signature: Vec<Size>,
+    steps: Vec<Size>,
+}
+
+impl Sizes {
+    fn of(&self, size: &Size) -> Size {
+        let value = |symbol| match symbol {
+            Symbol::Size(number) => Some(self.signature[number as usize].clone()),
+            Symbol::Step(depth) => Some(self.steps[depth as usize].clone()),
+            _ => None,
+        };
+        // The entry def's sizes stand for themselves, and most of its expressions need no work.
+        let changes = size.any_symbol(|symbol| value(symbol).is_some_and(|new| new.as_symbol() != Some(symbol)));
+        if changes { size.substitute(&value) } else { size.clone() }
+    }
+
+    fn of_all(&self, sizes: &[Size]) -> Vec<Size> {
+        sizes.iter().map(|size| self.of(size)).collect()
+    }
+
+    fn tensor(&self, tensor: &sema::Tensor) -> Tensor {
+        Tensor { name: tensor.name.clone(), element: tensor.element, shape: self.of_all(&tensor.shape) }
+    }
+}
+
+/// One inlined copy of a def.
+struct Frame<'p> {
+    def: &'p Def,
+    sizes: Sizes,
+    /// The current value of each tensor. One that is all zeros has none until something needs it.
+    values: SecondaryMap<sema::TensorId, Option<TensorId>>,
+    /// The declarations that may still have no value.
+    zeros: Vec<sema::Fill>,
+}
+
+impl<'p> Frame<'p> {
+    fn new(def: &'p Def, signature: Vec<Size>) -> Frame<'p> {
+        Frame { def, sizes: Sizes { signature, steps: Vec::new() }, values: SecondaryMap::new(), zeros: Vec::new() }
+    }
+}
+
+impl<'p> Lowerer<'p> {
+    fn entry(mut self, def: &'p Def) -> Lowered<Func> {
+        let mut frame =
+            Frame::new(def, (0..def.sizes.len() as u32).map(|number| Symbol::Size(number).into()).collect());
+        for tensor in def.tensor_params() {
+            frame.values[tensor] = Some(self.next_value(&frame, tensor));
+        }
+        let on_entry = frame.values.clone();
+        self.block(&mut frame, &def.body)?;
+        for param in &def.params {
+            let before = |tensor| on_entry[tensor].expect("a parameter has a value");
+            let param = match *param {
+                sema::Param::Input(tensor) => Param::Input(before(tensor)),
+                sema::Param::Inout(tensor) => {
+                    Param::Inout { before: before(tensor), after: self.value(&mut frame, tensor, def.place) }
+                }
+                sema::Param::Size(number) => Param::Size(number),
+            };
+            self.func.params.push(param);
+        }
+        for &result in &def.results {
+            let value = self.value(&mut frame, result, def.place);
+            self.func.results.push((def.tensors[result].name.clone(), value));
+        }
+        Ok(self.func)
+    }
+
+    fn spend(&mut self, work: usize, place: Place) -> Lowered<()> {
+        self.work = self.work.saturating_add(work);
+        if self.work <= MAX_WORK {
+            return Ok(());
+        }
+        let error = Diagnostic::error(place, "inlining this makes the program too large");
+        Err(error.help("a def that is called in an expression is unrolled whole; write a long one on tensors instead"))
+    }
+
+    /// A new value for a tensor, of the same type as its current one.
+    fn next_value(&mut self, frame: &Frame, tensor: sema::TensorId) -> TensorId {
+        self.func.tensors.push(match frame.values[tensor] {
+            Some(current) => self.func.tensors[current].clone(),
+            None => frame.sizes.tensor(&frame.def.tensors[tensor]),
+        })
+    }
+
+    /// The current value of a tensor.
+    fn value(&mut self, frame: &mut Frame, tensor: sema::TensorId, place: Place) -> TensorId {
+        let value = frame.values[tensor].unwrap_or_else(|| {
+            let zeros = self.next_value(frame, tensor);
+            self.fill(zeros, Combiner::Add, place)
+        });
+        *frame.values[tensor].insert(value)
+    }
+
+    fn block(&mut self, frame: &mut Frame<'p>, body: &'p [Statement]) -> Lowered<()> {
+        body.iter().try_for_each(|statement| match statement {
+            Statement::Check(check) => self.check(&frame.sizes, check),
+            Statement::Fill(fill) if fill.identity == Combiner::Add && frame.values[fill.tensor].is_none() => {
+                frame.zeros.push(*fill);
+                Ok(())
+            }
+            Statement::Fill(fill) => {
+                let value = self.next_value(frame, fill.tensor);
+                frame.values[fill.tensor] = Some(self.fill(value, fill.identity, fill.place));
+                Ok(())
+            }
+            Statement::Assign(assignment) => self.assignment(frame, assignment),
+            Statement::Call(call) => self.call(frame, call),
+            Statement::For(each) => self.repeat(frame, each),
+        })
+    }
+
+    fn check(&mut self, sizes: &Sizes, check: &sema::Check) -> Lowered<()> {
+        let holds = sizes.of(&check.holds);
+        if holds.as_constant().is_none_or(|value| value < 0) {
+            let site = Site { kind: FaultKind::Shape, message: check.message.clone(), place: check.place };
+            let (when, values) = (sizes.of_all(&check.when), sizes.of_all(&check.values));
+            self.func.body.push(Op::Assert(Assert { holds, when, site, values }));
+        }
+        self.spend(1, check.place)
+    }
+
+    fn call(&mut self, caller: &mut Frame<'p>, call: &sema::Call) -> Lowered<()> {
+        let def = &self.program.defs[call.callee];
+        self.spend(1 + def.params.len() + def.results.len(), call.place)?;
+        let mut callee = Frame::new(def, caller.sizes.of_all(&call.sizes));
+        for (param, &argument) in def.tensor_params().zip(&call.arguments) {
+            callee.values[param] = Some(self.value(caller, argument, call.place));
+        }
+        self.block(&mut callee, &def.body)?;
+        for (param, &argument) in def.tensor_params().zip(&call.arguments) {
+            caller.values[argument] = callee.values[param];
+        }
+        for (&result, &target) in def.results.iter().zip(&call.targets) {
+            let mut value = self.value(&mut callee, result, call.place);
+            self.func.tensors[value].name.clone_from(&caller.def.tensors[target].name);
+            // The values of one tensor have one type, so shapes that are equal only by a check need a copy.
+            if caller.values[target].is_some_and(|old| self.func.tensors[old].shape != self.func.tensors[value].shape) {
+                let copy = self.next_value(caller, target);
+                value = self.copy(copy, value, call.place);
+            }
+            caller.values[target] = Some(value);
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, frame: &mut Frame<'p>, each: &'p sema::For) -> Lowered<()> {
+        for fill in std::mem::take(&mut frame.zeros) {
+            self.value(frame, fill.tensor, fill.place);
+        }
+        let (step, lo, hi, place) = (self.steps, frame.sizes.of(&each.lo), frame.sizes.of(&each.hi), frame.def.place);
+        self.steps += 1;
+        let inits = each.updates.iter().map(|&tensor| self.value(frame, tensor, place)).collect_vec();
+        let befores = each.updates.iter().map(|&tensor| self.advance(frame, tensor)).collect_vec();
+
+        let outer = std::mem::take(&mut self.func.body);
+        self.loops.push((Symbol::Step(step), Interval::up_to(&lo, &hi)));
+        frame.sizes.steps.push(Symbol::Step(step).into());
+        self.block(frame, &each.body)?;
+        frame.sizes.steps.pop();
+        frame.zeros.clear();
+        self.loops.pop();
+
+        let mut carried = Vec::new();
+        for (&tensor, init, before) in itertools::izip!(&each.updates, inits, befores) {
+            let mut after = self.value(frame, tensor, place);
+            if after == before {
+                let copy = self.next_value(frame, tensor);
+                after = self.copy(copy, before, place);
+            }
+            carried.push(Carried { init, before, after, result: self.advance(frame, tensor) });
+        }
+        let body = std::mem::replace(&mut self.func.body, outer);
+        self.func.body.push(Op::For(For { name: each.name.clone(), step, lo, hi, carried, body }));
+        Ok(())
+    }
+
+    /// Makes a new value the current one of a tensor.
+    fn advance(&mut self, frame: &mut Frame, tensor: sema::TensorId) -> TensorId {
+        let value = self.next_value(frame, tensor);
+        *frame.values[tensor].insert(value)
+    }
 }

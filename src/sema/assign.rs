@@ -28,7 +28,8 @@ impl<'a> Checker<'a> {
         let mut resolver = Resolver::new(self, Some(name.text));
         resolver.name_left_indices(written);
         let clauses = resolver.clauses(&written.clauses);
-        let subscripts = written.subscripts.iter().flatten().map(|&expr| resolver.integer(expr, "a subscript")).collect_vec();
+        let subscripts =
+            written.subscripts.iter().flatten().map(|&expr| resolver.integer(expr, "a subscript")).collect_vec();
         let value = resolver.expr(written.value);
         let (target, clauses, value) = (target?, clauses?, value?);
         let subscripts: Vec<ExprId> = subscripts.into_iter().try_collect()?;
@@ -37,7 +38,8 @@ impl<'a> Checker<'a> {
         let assign = resolver.checker.effective(written.assign, &target);
         let (element, value) = resolver.stored_value(&target, assign, value)?;
         let (shape, combines) = (target.shape.as_deref(), matches!(assign, Assign::Combine(_)));
-        let indices = resolver.iterated(&Uses { clauses: &clauses, subscripts: &subscripts, value, shape, combines })?;
+        let indices =
+            resolver.iterated(&Uses { clauses: &clauses, subscripts: &subscripts, value, shape, combines })?;
         for &argument in &written.equivalent {
             if resolver.checker.whole_tensor(argument).is_none() {
                 resolver.expr(argument)?;
@@ -73,8 +75,11 @@ impl<'a> Checker<'a> {
     fn effective(&mut self, assign: Assign, target: &Target) -> Assign {
         let (Assign::Combine(combiner), None) = (assign, target.tensor) else { return assign };
         let (name, reset) = (target.name, Assign::Reset(combiner));
-        let warning = Diagnostic::warning(name.span, format!("`{name}` is not defined yet, so `{assign}` acts as `{reset}`"));
-        self.warn(warning.help(format!("write `{reset}`; to update the caller's array, make `{name}` an `inout` parameter")));
+        let warning =
+            Diagnostic::warning(name.span, format!("`{name}` is not defined yet, so `{assign}` acts as `{reset}`"));
+        self.warn(
+            warning.help(format!("write `{reset}`; to update the caller's array, make `{name}` an `inout` parameter")),
+        );
         reset
     }
 
@@ -82,7 +87,8 @@ impl<'a> Checker<'a> {
         let reduced = indices.iter().filter(|index| index.reduced).map(|index| index.name).collect_vec();
         let error = match (assign, &reduced[..]) {
             (Assign::Set, [name, ..]) => {
-                let error = Diagnostic::error(name.span, format!("`{name}` is not on the left, and `=` cannot reduce over it"));
+                let error =
+                    Diagnostic::error(name.span, format!("`{name}` is not on the left, and `=` cannot reduce over it"));
                 error.help(format!("use `+=!`, `*=!`, `min=!` or `max=!`, or make `{name}` a subscript of `{target}`"))
             }
             (Assign::Reset(Combiner::ArgMin | Combiner::ArgMax), [] | [_, _, ..]) => {
@@ -101,11 +107,16 @@ impl<'a> Checker<'a> {
             let Range::Fixed(lo, hi) = range else { continue };
             if *explicit {
                 let message = format!("`{name}` is on the left, so it cannot start at {{0}}");
-                let condition = Condition::new(lo.clone(), name.span, message).help("shift the index so that it starts at 0");
+                let condition =
+                    Condition::new(lo.clone(), name.span, message).help("shift the index so that it starts at 0");
                 self.require(Condition { when: vec![hi - lo], ..condition.quoting([lo]) });
             } else if target.shape.is_none() {
-                let message = format!("the reads let `{name}` start only at {{0}}, which leaves a gap in `{}`", target.name);
-                let help = format!("use `pad`, shift the subscripts, give a range with `where`, or declare `{}` first", target.name);
+                let message =
+                    format!("the reads let `{name}` start only at {{0}}, which leaves a gap in `{}`", target.name);
+                let help = format!(
+                    "use `pad`, shift the subscripts, give a range with `where`, or declare `{}` first",
+                    target.name
+                );
                 self.require(Condition::new(-lo, name.span, message).quoting([lo]).help(help));
             }
             let start = if *explicit || target.shape.is_some() { lo.clone() } else { Size::constant(0) };
@@ -119,7 +130,7 @@ impl<'a> Checker<'a> {
         let (combiner, may_scatter) = match assign {
             Assign::Set => (Combiner::Add, false),
             Assign::Combine(combiner) => (combiner, true),
-            Assign::Reset(combiner) => (combiner, assignment.defines && !matches!(combiner, Combiner::ArgMin | Combiner::ArgMax)),
+            Assign::Reset(combiner) => (combiner, assignment.defines && !combiner.gives_index()),
         };
         assignment.update = match assign {
             Assign::Set => Update::Set,
@@ -158,12 +169,17 @@ impl<'a> Checker<'a> {
     /// The elements that `op=!` misses are zero if it is plain, and the identity if it is a scatter. Where the sizes
     /// decide which it is, both forms are emitted, each in a loop of one step or none.
     fn emit_either(&mut self, assignment: Assignment, combiner: Combiner, margin: &Size) {
-        self.emit(Statement::Fill(Fill { tensor: assignment.target, identity: Combiner::Add, place: assignment.place }));
+        self.emit(Statement::Fill(Fill {
+            tensor: assignment.target,
+            identity: Combiner::Add,
+            place: assignment.place,
+        }));
         let is_plain = (margin + 1).at_least(0).at_most(1);
         let plain = Statement::Assign(Assignment { defines: false, ..assignment.clone() });
         let plain = self.within_loop("plain", 0.into(), is_plain.clone(), |checker, _| checker.emit(plain));
         self.emit(plain);
-        let scatter = self.within_loop("scatter", is_plain, 1.into(), |checker, _| checker.emit_scatter(assignment, combiner));
+        let scatter =
+            self.within_loop("scatter", is_plain, 1.into(), |checker, _| checker.emit_scatter(assignment, combiner));
         self.emit(scatter);
     }
 }
@@ -173,7 +189,10 @@ impl<'a> Resolver<'_, 'a> {
     fn name_left_indices(&mut self, written: &ast::Assignment<'a>) {
         let file = self.checker.defs.file;
         for name in written.subscripts.iter().flatten().filter_map(|&subscript| file.bare_name(subscript)) {
-            let bound = written.clauses.iter().any(|clause| matches!(clause, Clause::Binding(other, _) if other.text == name.text));
+            let bound = written
+                .clauses
+                .iter()
+                .any(|clause| matches!(clause, Clause::Binding(other, _) if other.text == name.text));
             if !bound && self.is_new(name.text) {
                 _ = self.index(name);
             }
@@ -187,8 +206,11 @@ impl<'a> Resolver<'_, 'a> {
                 self.fail(wrong_rank(name.text, shape.len(), subscripts.len(), name.span))
             }
             None if !subscripts.iter().map(|&id| self.as_index(id)).chain([None]).all_unique() => {
-                let message = format!("the shape of `{name}` is not known yet, so its subscripts must be distinct indices");
-                self.fail(Diagnostic::error(name.span, message).help(format!("declare it first, as in `float(N) {name}`")))
+                let message =
+                    format!("the shape of `{name}` is not known yet, so its subscripts must be distinct indices");
+                self.fail(
+                    Diagnostic::error(name.span, message).help(format!("declare it first, as in `float(N) {name}`")),
+                )
             }
             _ => Ok(()),
         }
@@ -201,15 +223,24 @@ impl<'a> Resolver<'_, 'a> {
             Assign::Reset(Combiner::ArgMin | Combiner::ArgMax) => {
                 let element = target.element.unwrap_or(ScalarType::I32);
                 if !types::widens(ScalarType::I32, element) {
-                    return self.fail(Diagnostic::error(name.span, format!("`{assign}` gives an int32, but `{name}` is {element}")));
+                    return self.fail(Diagnostic::error(
+                        name.span,
+                        format!("`{assign}` gives an int32, but `{name}` is {element}"),
+                    ));
                 }
                 return Ok((element, self.settled(value)));
             }
-            Assign::Reset(combiner @ (Combiner::Add | Combiner::Mul)) | Assign::Combine(combiner @ (Combiner::Add | Combiner::Mul)) => {
+            Assign::Reset(combiner @ (Combiner::Add | Combiner::Mul))
+            | Assign::Combine(combiner @ (Combiner::Add | Combiner::Mul)) => {
                 let element = target.element.unwrap_or(types::promoted(own));
                 if types::promoted(element) != element {
-                    let error = Diagnostic::error(name.span, format!("`{assign}` computes in int32, but `{name}` is {element}"));
-                    return self.fail(error.help(format!("reduce into an int32 temporary, and store `{element}(...)` of that")));
+                    let error = Diagnostic::error(
+                        name.span,
+                        format!("`{assign}` computes in int32, but `{name}` is {element}"),
+                    );
+                    return self.fail(
+                        error.help(format!("reduce into an int32 temporary, and store `{element}(...)` of that")),
+                    );
                 }
                 if combiner == Combiner::Mul || element.is_signed() {
                     value = self.promote(value);
@@ -222,16 +253,36 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     /// A plain `=` that keeps only the nodes that are evaluated.
-    pub fn finish(self, target: TensorId, indices: Vec<Iterated>, mut subscripts: Vec<ExprId>, mut value: ExprId, name: Name) -> Assignment {
+    pub fn finish(
+        self,
+        target: TensorId,
+        indices: Vec<Iterated>,
+        mut subscripts: Vec<ExprId>,
+        mut value: ExprId,
+        name: Name,
+    ) -> Assignment {
         let order = indices.iter().map(|index| index.number).collect_vec();
-        let indices = indices.into_iter().map(|Iterated { name, reduced, range, .. }| Index { name: name.to_string(), reduced, range });
+        let indices = indices.into_iter().map(|Iterated { name, reduced, range, .. }| Index {
+            name: name.to_string(),
+            reduced,
+            range,
+        });
         let mut indices = indices.collect_vec();
         let bounds = indices.iter_mut().flat_map(|index| match &mut index.range {
             Range::Fixed(..) => vec![],
             Range::Dependent(lo, hi) => vec![lo, hi],
         });
         let body = self.body.pruned(&mut bounds.chain(&mut subscripts).chain([&mut value]).collect_vec(), &order);
-        Assignment { target, defines: false, indices, body, subscripts, value, update: Update::Set, place: name.span.start }
+        Assignment {
+            target,
+            defines: false,
+            indices,
+            body,
+            subscripts,
+            value,
+            update: Update::Set,
+            place: name.span.start,
+        }
     }
 }
 

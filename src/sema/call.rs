@@ -33,7 +33,8 @@ impl<'a> Checker<'a> {
             Some(Entity::Tensor(tensor)) => Some(self.def.tensors[*tensor].element),
             _ => self.pending.get(assignment.target.text).and_then(|annotation| annotation.element),
         };
-        let converts = def.is_all_scalar() && known.is_some_and(|element| element != def.tensors[def.results[0]].element);
+        let converts =
+            def.is_all_scalar() && known.is_some_and(|element| element != def.tensors[def.results[0]].element);
         (!converts).then_some(call)
     }
 
@@ -48,7 +49,10 @@ impl<'a> Checker<'a> {
         if expected == given {
             return Ok(());
         }
-        Err(self.error(Diagnostic::error(span, format!("`{name}` takes {}, but is given {given}", counted(expected, "argument")))))
+        Err(self.error(Diagnostic::error(
+            span,
+            format!("`{name}` takes {}, but is given {given}", counted(expected, "argument")),
+        )))
     }
 
     pub fn call(&mut self, call: &ast::Call<'a>) -> Checked<()> {
@@ -63,11 +67,13 @@ impl<'a> Checker<'a> {
 
         let (sizes, passed) = self.arguments(callee, &call.arguments)?;
         let here = |shape: &[Size]| {
-            let value = |symbol| if let Symbol::Size(number) = symbol { Some(sizes[number as usize].clone()) } else { None };
+            let value =
+                |symbol| if let Symbol::Size(number) = symbol { Some(sizes[number as usize].clone()) } else { None };
             shape.iter().map(|extent| extent.substitute(&value)).collect_vec()
         };
         for argument in &passed {
-            let (shape, by) = (self.def.tensors[argument.tensor].shape.clone(), format!("`{}` in `{name}`", argument.param.name));
+            let (shape, by) =
+                (self.def.tensors[argument.tensor].shape.clone(), format!("`{}` in `{name}`", argument.param.name));
             self.require_shape(argument.name, &shape, &here(&argument.param.shape), &by)?;
             if argument.inout {
                 self.check_inout(argument, &passed)?;
@@ -120,13 +126,17 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        Ok((sizes.into_iter().map(|size| size.expect("every size is a parameter or a whole dimension")).collect(), passed))
+        Ok((
+            sizes.into_iter().map(|size| size.expect("every size is a parameter or a whole dimension")).collect(),
+            passed,
+        ))
     }
 
     fn pass(&mut self, argument: ast::ExprId, param: &'a Tensor, inout: bool, def: &Def) -> Checked<Passed<'a>> {
         let span = self.defs.file.exprs[argument].span;
         let named = self.whole_tensor(argument).map(|(tensor, name)| (tensor, name, &self.def.tensors[tensor]));
-        let describe = |tensor: &Tensor| format!("{} with {}", tensor.element, counted(tensor.shape.len(), "dimension"));
+        let describe =
+            |tensor: &Tensor| format!("{} with {}", tensor.element, counted(tensor.shape.len(), "dimension"));
         let found = match named {
             Some((tensor, name, known)) if (known.element, known.shape.len()) == (param.element, param.shape.len()) => {
                 return Ok(Passed { tensor, name, param, inout });
@@ -163,7 +173,8 @@ impl<'a> Checker<'a> {
         let name = argument.name;
         self.writable(name)?;
         if all.iter().filter(|other| other.tensor == argument.tensor).count() > 1 {
-            let error = Diagnostic::error(name.span, format!("`{name}` is passed as `inout`, so it may appear only once"));
+            let error =
+                Diagnostic::error(name.span, format!("`{name}` is passed as `inout`, so it may appear only once"));
             return Err(self.error(error.help("pass a copy for the other parameter")));
         }
         self.note_write(argument.tensor);

@@ -74,7 +74,8 @@ pub fn check_def<'a>(defs: &'a Defs<'a>, id: DefId, diagnostics: &'a mut Vec<Dia
     checker.leave(syntax);
     if checker.statements > MAX_STATEMENTS {
         let message = format!("`{}` has more than {MAX_STATEMENTS} statements once its calls are inlined", syntax.name);
-        checker.error(Diagnostic::error(syntax.name.span, message).help("`for` repeats statements without copying them"));
+        checker
+            .error(Diagnostic::error(syntax.name.span, message).help("`for` repeats statements without copying them"));
     }
     let Checker { def, statements, shaping, failed, .. } = checker;
     if failed { Err(Reported) } else { Ok(Callee { def, statements, shaping }) }
@@ -202,8 +203,15 @@ impl<'a> Checker<'a> {
     }
 
     /// A loop around the statements that `body` emits.
-    pub fn within_loop(&mut self, name: &'a str, lo: Size, hi: Size, body: impl FnOnce(&mut Self, Symbol)) -> Statement {
-        let (step, required, outer) = (self.loops.len() as u32, self.required.len(), std::mem::take(&mut self.def.body));
+    pub fn within_loop(
+        &mut self,
+        name: &'a str,
+        lo: Size,
+        hi: Size,
+        body: impl FnOnce(&mut Self, Symbol),
+    ) -> Statement {
+        let (step, required, outer) =
+            (self.loops.len() as u32, self.required.len(), std::mem::take(&mut self.def.body));
         let first_tensor = self.def.tensors.next_key();
         self.loops.push(Loop { name, values: Interval::up_to(&lo, &hi), first_tensor, updates: IndexSet::default() });
         self.def.depth = self.def.depth.max(self.loops.len());
@@ -230,7 +238,11 @@ impl<'a> Checker<'a> {
     pub fn shape(&mut self, ty: &ast::Type, name: Name) -> Checked<Vec<Size>> {
         let extents = ty.shape.iter().enumerate().map(|(dimension, &expr)| {
             let extent = self.size(expr)?;
-            self.require_extent(&extent, &format!("dimension {dimension} of `{name}`"), self.defs.file.exprs[expr].span);
+            self.require_extent(
+                &extent,
+                &format!("dimension {dimension} of `{name}`"),
+                self.defs.file.exprs[expr].span,
+            );
             Ok(extent)
         });
         extents.collect::<Vec<_>>().into_iter().collect()
@@ -256,7 +268,8 @@ impl<'a> Checker<'a> {
             _ => step = Some(symbol),
         });
         let Some(step) = step else { return Ok(()) };
-        let error = Diagnostic::error(span, format!("{what} depends on the loop variable `{}`", self.show(&step.into())));
+        let error =
+            Diagnostic::error(span, format!("{what} depends on the loop variable `{}`", self.show(&step.into())));
         Err(self.error(error.help("declare the tensor with its greatest shape, and write part of it")))
     }
 
@@ -280,7 +293,8 @@ impl<'a> Checker<'a> {
             Some((Entity::Tensor(tensor), _)) => Ok(Some(*tensor)),
             Some((Entity::Input(_), declared)) => {
                 let error = Diagnostic::error(name.span, format!("`{name}` is an input, and inputs are read-only"));
-                Err(self.error(error.label(*declared, "declared here").help("mark it `inout`, or write to another tensor")))
+                Err(self
+                    .error(error.label(*declared, "declared here").help("mark it `inout`, or write to another tensor")))
             }
             _ => self.expect_free(name).map(|()| None),
         }

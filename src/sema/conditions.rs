@@ -59,7 +59,11 @@ impl Checker<'_> {
         }
         let mut check = Check { holds, when, message, values, place: span.start };
         if check.when.is_empty() && (check.holds.overflows() || self.proves(&(-&check.holds - 1))) {
-            let message = if check.holds.overflows() { Check::OVERFLOW.to_owned() } else { check.describe(|value| self.show(value)) };
+            let message = if check.holds.overflows() {
+                Check::OVERFLOW.to_owned()
+            } else {
+                check.describe(|value| self.show(value))
+            };
             self.error(Diagnostic { help, ..Diagnostic::error(span, message) });
             return;
         }
@@ -91,7 +95,8 @@ impl Checker<'_> {
     /// Requires that a tensor has the shape that something else gives it.
     pub fn require_shape(&mut self, name: Name, shape: &[Size], expected: &[Size], by: &str) -> Checked<()> {
         if shape.len() != expected.len() {
-            let message = format!("`{name}` has {}, but {by} has {}", counted(shape.len(), "dimension"), expected.len());
+            let message =
+                format!("`{name}` has {}, but {by} has {}", counted(shape.len(), "dimension"), expected.len());
             return Err(self.error(Diagnostic::error(name.span, message)));
         }
         for (dimension, (extent, expected)) in shape.iter().zip(expected).enumerate() {
@@ -102,4 +107,3 @@ impl Checker<'_> {
         Ok(())
     }
 }
-

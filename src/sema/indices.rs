@@ -90,7 +90,8 @@ impl<'a> Resolver<'_, 'a> {
         }
         let needed = iterated | self.indices_of(&clauses.exists);
         for (_, name) in self.indices.values().enumerate().filter(|(number, _)| needed >> number & 1 == 0) {
-            let warning = Diagnostic::warning(name.span, format!("`{name}` appears only after `where`, so it is not iterated"));
+            let warning =
+                Diagnostic::warning(name.span, format!("`{name}` appears only after `where`, so it is not iterated"));
             self.checker.warn(warning.help("use it on the right side to reduce over it, or remove its clause"));
         }
 
@@ -134,14 +135,18 @@ impl<'a> Resolver<'_, 'a> {
             later |= 1 << index;
             let name = self.indices[index];
             if let [Some(lo), Some(hi)] = bounds.map(|bound| self.as_size(bound)) {
-                let both = given[index].take().map(|(other_lo, other_hi)| (lo.at_least(other_lo), hi.at_most(other_hi)));
+                let both =
+                    given[index].take().map(|(other_lo, other_hi)| (lo.at_least(other_lo), hi.at_most(other_hi)));
                 given[index] = Some(both.unwrap_or((lo, hi)));
                 fixed.extend(bounds);
             } else if left >> index & 1 == 1 {
                 return Err(self.not_a_size(bounds, &format!("`{name}` is on the left, so its bound")));
             } else if let Some(other) = members(self.indices_of(&bounds) & later & !left).next() {
                 let (other, span) = (self.indices[other], self.body[bounds[0]].span.to(self.body[bounds[1]].span));
-                let error = Diagnostic::error(span, format!("the bounds of `{name}` use `{other}`, which is not an earlier index"));
+                let error = Diagnostic::error(
+                    span,
+                    format!("the bounds of `{name}` use `{other}`, which is not an earlier index"),
+                );
                 return self.fail(error.help(format!("give the range of `{other}` before this clause")));
             } else {
                 dependent |= 1 << index;
@@ -179,12 +184,16 @@ impl<'a> Resolver<'_, 'a> {
         let constraint = |(&subscript, extent): (&ExprId, &Size)| {
             let (indices, span) = (self.body[subscript].indices, self.body[subscript].span);
             let form = self.form(subscript).filter(|_| indices != 0 && indices & dependent == 0)?;
-            Some((Constraint { subscript: form.clone(), indices, extent: extent.clone(), span }, self.as_index(subscript).is_some()))
+            Some((
+                Constraint { subscript: form.clone(), indices, extent: extent.clone(), span },
+                self.as_index(subscript).is_some(),
+            ))
         };
         let mut evidence = Evidence::default();
         let mut reads: IndexMap<_, (Constraint, Need), FxBuildHasher> = IndexMap::default();
         let mut count = |read: Constraint, need: Need| {
-            let known = reads.entry((read.subscript.clone(), read.indices, read.extent.clone())).or_insert((read, need));
+            let known =
+                reads.entry((read.subscript.clone(), read.indices, read.extent.clone())).or_insert((read, need));
             known.1 = known.1.max(need);
         };
         for (written, bare) in uses.subscripts.iter().zip(uses.shape.unwrap_or_default()).filter_map(constraint) {
@@ -212,12 +221,14 @@ impl<'a> Resolver<'_, 'a> {
 
     fn unresolved(&mut self, indices: &[usize]) -> Reported {
         let names = indices.iter().map(|&index| self.indices[index]).collect_vec();
-        let message = format!("cannot infer the range of {}", names.iter().map(|name| format!("`{name}`")).join(" or "));
+        let message =
+            format!("cannot infer the range of {}", names.iter().map(|name| format!("`{name}`")).join(" or "));
         let subscripts = self.body.iter().flat_map(|(_, expr)| match &expr.node {
             Node::Read { subscripts, .. } => &subscripts[..],
             _ => &[],
         });
-        let at_fault = subscripts.copied().filter(|&id| indices.iter().any(|index| self.body[id].indices >> index & 1 == 1));
+        let at_fault =
+            subscripts.copied().filter(|&id| indices.iter().any(|index| self.body[id].indices >> index & 1 == 1));
         let mut help = format!("give one with `where {} in 0:N`", names[names.len() - 1]);
         help.extend(self.suggest_size(at_fault).map(|advice| format!("; {advice}")));
         self.checker.error(Diagnostic::error(names[0].span, message).help(help))
@@ -236,7 +247,8 @@ impl<'a> Resolver<'_, 'a> {
     /// Warns of each inferred range that may be shorter than its author expects.
     fn warn_of_narrowing(&mut self, evidence: &Evidence, given: &[Option<Bounds>], ranges: &Ranges, left: u64) {
         let guards = evidence.unguarded.len() < evidence.reads.len();
-        let unguarded = guards.then(|| Ranges::infer(given.to_vec(), left, [&evidence.unguarded, &evidence.target, &[]]));
+        let unguarded =
+            guards.then(|| Ranges::infer(given.to_vec(), left, [&evidence.unguarded, &evidence.target, &[]]));
         let checker = &mut *self.checker;
         for (index, name) in self.indices.values().enumerate().filter(|(index, _)| given[*index].is_none()) {
             let Some((lo, hi)) = &ranges.bounds[index] else { continue };
@@ -245,18 +257,27 @@ impl<'a> Resolver<'_, 'a> {
                 checker.proves(&difference) && checker.proves(&-difference)
             };
             let mut bare = evidence.reads.iter().filter(|read| read.subscript == Size::axis(index));
-            let unequal = bare.next().and_then(|first| Some([first, bare.find(|other| !same(&first.extent, &other.extent))?]));
+            let unequal =
+                bare.next().and_then(|first| Some([first, bare.find(|other| !same(&first.extent, &other.extent))?]));
             let wider = unguarded.as_ref().and_then(|ranges| ranges.bounds[index].as_ref());
             if let Some(pair) = unequal {
-                let warning = Diagnostic::warning(name.span, format!("`{name}` has extents that may differ, and runs over the least"));
-                let warning = pair.iter().fold(warning, |warning, read| warning.label(read.span, checker.show(&read.extent)));
-                checker.warn(warning.help(format!("give both dimensions one size, or choose with `where {name} in 0:N`")));
+                let warning = Diagnostic::warning(
+                    name.span,
+                    format!("`{name}` has extents that may differ, and runs over the least"),
+                );
+                let warning =
+                    pair.iter().fold(warning, |warning, read| warning.label(read.span, checker.show(&read.extent)));
+                checker
+                    .warn(warning.help(format!("give both dimensions one size, or choose with `where {name} in 0:N`")));
             } else if let Some((wide_lo, wide_hi)) = wider
                 && !(checker.proves(&(wide_lo - lo)) && checker.proves(&(hi - wide_hi)))
             {
                 let range = |lo, hi| format!("{}:{}", checker.show(lo), checker.show(hi));
                 let message = format!("a guarded read narrows `{name}` to {}", range(lo, hi));
-                let help = format!("guards do not affect inference; for the whole range, add `where {name} in {}`", range(wide_lo, wide_hi));
+                let help = format!(
+                    "guards do not affect inference; for the whole range, add `where {name} in {}`",
+                    range(wide_lo, wide_hi)
+                );
                 checker.warn(Diagnostic::warning(name.span, message).help(help));
             }
         }

@@ -51,7 +51,10 @@ impl Ranges {
         for (index, bounds) in self.bounds.iter().enumerate() {
             match bounds {
                 Some((lo, hi)) => {
-                    resolved.push((Symbol::Axis(index as u32), Interval { first: lo.clone(), last: (hi - 1).at_least(lo) }));
+                    resolved.push((
+                        Symbol::Axis(index as u32),
+                        Interval { first: lo.clone(), last: (hi - 1).at_least(lo) },
+                    ));
                 }
                 None => unresolved |= 1 << index,
             }
@@ -97,7 +100,8 @@ impl Solver<'_> {
         let quotient = factors.find(|atom| matches!(atom, Atom::Div(_)) && atom.uses(symbol))?;
         let [dividend, divisor] = quotient.operands() else { return None };
         let stand_in = Symbol::Local(0);
-        let (scale, rest) = subscript.rewrite(&mut |atom| (atom == quotient).then(|| stand_in.into())).linear(stand_in)?;
+        let (scale, rest) =
+            subscript.rewrite(&mut |atom| (atom == quotient).then(|| stand_in.into())).linear(stand_in)?;
         let (slope, rest) = rest.linear(symbol)?;
         let mut dividend = dividend.clone();
         if slope != 0.into() {
@@ -119,7 +123,8 @@ impl Solver<'_> {
         };
         let pick = |a: &Size, b: &Size| &positive * a + (&positive - 1) * b;
         let (first, last) = (pick(&products.first, &products.last), pick(&products.last, &products.first));
-        let magnitude = if positive.as_constant().is_some() { pick(coefficient, coefficient) } else { coefficient.abs() };
+        let magnitude =
+            if positive.as_constant().is_some() { pick(coefficient, coefficient) } else { coefficient.abs() };
         self.assume(&magnitude, false)?;
         Some(Interval { first: -(-first).floor_div(&magnitude), last: last.floor_div(&magnitude) })
     }
@@ -127,7 +132,12 @@ impl Solver<'_> {
     /// Fails if what is assumed positive is not a size expression.
     fn assume(&mut self, positive: &Size, is_divisor: bool) -> Option<()> {
         if positive.as_constant().is_none_or(|value| value < 1) {
-            self.assumptions.push(Assumption { index: self.index, positive: positive.clone(), is_divisor, span: self.span });
+            self.assumptions.push(Assumption {
+                index: self.index,
+                positive: positive.clone(),
+                is_divisor,
+                span: self.span,
+            });
         }
         (positive.axes() == 0).then_some(())
     }
@@ -149,7 +159,8 @@ mod tests {
             -(&i + 4).floor_div(3).floor_div(size(2)) - &k + 5,
         ];
         for subscript in subscripts {
-            let constraint = Constraint { subscript: subscript.clone(), indices: 3, extent: size(0), span: Span::default() };
+            let constraint =
+                Constraint { subscript: subscript.clone(), indices: 3, extent: size(0), span: Span::default() };
             let ranges = Ranges::infer(vec![None, Some(((-1).into(), 2.into()))], 0, [&[constraint], &[], &[]]);
             let (lo, hi) = ranges.bounds[0].clone().unwrap();
             for sizes in itertools::iproduct!(0..9, [0, 2, 4, 6], 1..4).map(<[i64; 3]>::from) {

@@ -59,7 +59,8 @@ impl<'a> Defs<'a> {
     pub fn callee(&self, id: DefId, call: Span) -> Result<Checked<&Callee>, Diagnostic> {
         let recursion = || {
             let message = format!("this call makes `{}` recursive", self.syntax(id).name);
-            Diagnostic::error(call, message).help("calls are inlined, so none may lead back to itself; `for` repeats statements")
+            Diagnostic::error(call, message)
+                .help("calls are inlined, so none may lead back to itself; `for` repeats statements")
         };
         self.checked[id].as_ref().map(|checked| checked.as_ref().map_err(|reported| *reported)).ok_or_else(recursion)
     }
@@ -90,7 +91,8 @@ impl<'a> Defs<'a> {
 
     fn called_by(&self, caller: DefId) -> Vec<DefId> {
         let def = self.syntax(caller);
-        let tensors = def.params.iter().map(|(Param::Input(_, name) | Param::Inout(_, name) | Param::Size(name))| name.text);
+        let tensors =
+            def.params.iter().map(|(Param::Input(_, name) | Param::Inout(_, name) | Param::Size(name))| name.text);
         let mut search = CallSearch { defs: self, caller, tensors: tensors.collect(), found: Vec::new() };
         search.block(&def.body);
         search.found

@@ -30,7 +30,8 @@ impl Resolver<'_, '_> {
         if nodes.any(|(expr, _)| matches!(expr.node, Node::Read { .. })) {
             return Left::Scatter;
         }
-        let numerals: Vec<Vec<Digit>> = subscripts.iter().filter_map(|&subscript| self.digits(subscript, left)).collect();
+        let numerals: Vec<Vec<Digit>> =
+            subscripts.iter().filter_map(|&subscript| self.digits(subscript, left)).collect();
         let mut margins = Vec::new();
         for (index, _) in left {
             let with_index = numerals.iter().filter(|digits| digits.iter().any(|digit| digit.index == *index));

@@ -167,6 +167,13 @@ pub struct Assignment {
     pub place: Place,
 }
 
+impl Assignment {
+    /// How many of the indices are on the left.
+    pub fn left_count(&self) -> usize {
+        self.indices.iter().take_while(|index| !index.reduced).count()
+    }
+}
+
 /// How the right side of a statement reaches the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Update {
@@ -178,6 +185,21 @@ pub enum Update {
     Combine(Combiner),
     /// `op=` where several points may write one element.
     Scatter(Combiner),
+}
+
+impl Update {
+    /// How terms are folded, unless this is `=`.
+    pub fn combiner(self) -> Option<Combiner> {
+        match self {
+            Update::Set => None,
+            Update::Reset(combiner) | Update::Combine(combiner) | Update::Scatter(combiner) => Some(combiner),
+        }
+    }
+
+    /// Whether the element that is there takes part. If so, it is touched only when there is a term for it.
+    pub fn accumulates(self) -> bool {
+        matches!(self, Update::Combine(_) | Update::Scatter(_))
+    }
 }
 
 /// An index that a statement iterates.

@@ -87,7 +87,11 @@ impl<'c, 'a> Resolver<'c, 'a> {
             Node::Index(number) => Some(Size::axis(number)),
             Node::Unary(Unary::Neg, a) => self.form(a).map(|form| -form),
             Node::Binary(Binary::Rem | Binary::Min | Binary::Max, ..) if expr.indices != 0 => None,
-            Node::Binary(Binary::Div, _, b) if expr.indices != 0 && self.form(b)?.as_constant().is_some_and(|by| by <= 0) => None,
+            Node::Binary(Binary::Div, _, b)
+                if expr.indices != 0 && self.form(b)?.as_constant().is_some_and(|by| by <= 0) =>
+            {
+                None
+            }
             Node::Binary(op, a, b) => self.form(a)?.apply(op, self.form(b)?),
             _ => None,
         }
@@ -121,7 +125,8 @@ impl<'c, 'a> Resolver<'c, 'a> {
         let span = roots.iter().find(|&&root| self.as_size(root).is_none()).map(|&root| self.body[root].span);
         let error = Diagnostic::error(span.unwrap_or_default(), format!("{what} must be a size expression"));
         let help = self.suggest_size(roots).unwrap_or_else(|| {
-            "a size expression uses integer literals, sizes, extents such as `A.0`, `+ - * / %`, `min` and `max`".to_owned()
+            "a size expression uses integer literals, sizes, extents such as `A.0`, `+ - * / %`, `min` and `max`"
+                .to_owned()
         });
         self.checker.error(error.help(help))
     }
@@ -173,7 +178,9 @@ impl<'c, 'a> Resolver<'c, 'a> {
             Kind::Float(single, double) => Ok(self.float(single, double, span)),
             Kind::Name(name) => self.name(name),
             Kind::Dimension(name, digits) => self.dimension(name, digits),
-            Kind::Apply(name, ref arguments) => self.apply(name, arguments.iter().copied().map(operand).collect(), span),
+            Kind::Apply(name, ref arguments) => {
+                self.apply(name, arguments.iter().copied().map(operand).collect(), span)
+            }
             Kind::Prefix(op, a) => self.prefix(op, operand(a)?, span),
             Kind::Infix(op, a, b) => self.infix(op, operand(a)?, operand(b)?, span),
             Kind::Choice(condition, a, b) => self.choice(operand(condition)?, operand(a)?, operand(b)?, span),
@@ -202,7 +209,9 @@ impl<'c, 'a> Resolver<'c, 'a> {
             (None, text) if self.is_unwritten(text) => Err(self.undefined(name)),
             (None, _) if self.target.is_some() => self.index_value(name),
             (None, _) => {
-                let help = format!("a size needs a dimension of its own, as in `float({name}) A`, or a `size {name}` parameter");
+                let help = format!(
+                    "a size needs a dimension of its own, as in `float({name}) A`, or a `size {name}` parameter"
+                );
                 self.fail(Diagnostic::error(name.span, format!("`{name}` is not defined")).help(help))
             }
         }
@@ -269,7 +278,10 @@ impl<'c, 'a> Resolver<'c, 'a> {
         let tensor = match self.checker.lookup(name.text) {
             Some(Entity::Input(tensor) | Entity::Tensor(tensor)) => *tensor,
             Some(Entity::Broken) => return Err(Reported),
-            _ => return self.fail(Diagnostic::error(name.span, format!("`{name}` is not a tensor that is defined here"))),
+            _ => {
+                return self
+                    .fail(Diagnostic::error(name.span, format!("`{name}` is not a tensor that is defined here")));
+            }
         };
         let shape = &self.checker.def.tensors[tensor].shape;
         let Some(extent) = digits.parse().ok().and_then(|dimension: usize| shape.get(dimension)) else {
@@ -314,7 +326,10 @@ impl<'c, 'a> Resolver<'c, 'a> {
         let (def, arguments) = (&self.checker.inline(id, span)?.def, arguments?);
         if !def.is_all_scalar() {
             let error = Diagnostic::error(span, format!("`{}` cannot be called in an expression", def.name));
-            let help = format!("only a def with scalar parameters and one scalar result can; write `T = {}(...)` first", def.name);
+            let help = format!(
+                "only a def with scalar parameters and one scalar result can; write `T = {}(...)` first",
+                def.name
+            );
             return self.fail(error.help(help));
         }
         self.checker.expect_arguments(&def.name, def.params.len(), arguments.len(), span)?;

@@ -53,7 +53,8 @@ impl<'a> Checker<'a> {
             self.def.sizes.push(name.text.to_owned());
             self.scope.insert(name.text, (Entity::Size(size), name.span));
         }
-        let explicit = params.iter().filter_map(|param| if let ast::Param::Size(name) = param { Some(name) } else { None });
+        let explicit =
+            params.iter().filter_map(|param| if let ast::Param::Size(name) = param { Some(name) } else { None });
         for name in explicit.duplicates_by(|name| name.text) {
             _ = self.expect_free(*name);
         }
@@ -92,7 +93,8 @@ impl<'a> Checker<'a> {
         let tensor = self.def.tensors[tensor].clone();
         if (tensor.element, tensor.shape.len()) != (element, extents.len()) {
             let (found, rank) = (counted(tensor.shape.len(), "dimension"), counted(extents.len(), "dimension"));
-            let message = format!("`{name}` is {} with {found} here, but is annotated as {element} with {rank}", tensor.element);
+            let message =
+                format!("`{name}` is {} with {found} here, but is annotated as {element} with {rank}", tensor.element);
             return Err(self.error(Diagnostic::error(name.span, message)));
         }
         for (&written, extent) in extents.iter().zip(tensor.shape) {

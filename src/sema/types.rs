@@ -52,8 +52,15 @@ mod tests {
 
     #[test]
     fn operands_meet_at_the_narrowest_type_that_holds_both() {
-        let cases =
-            [(I8, U8, I16), (I8, U16, I32), (I32, U32, I64), (U8, U64, U64), (Bool, I8, I8), (U64, F32, F32), (F32, F64, F64)];
+        let cases = [
+            (I8, U8, I16),
+            (I8, U16, I32),
+            (I32, U32, I64),
+            (U8, U64, U64),
+            (Bool, I8, I8),
+            (U64, F32, F32),
+            (F32, F64, F64),
+        ];
         for (a, b, common) in cases {
             assert_eq!((meet(a, b), meet(b, a)), (Some(common), Some(common)), "{a} with {b}");
         }

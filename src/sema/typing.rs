@@ -97,7 +97,8 @@ impl Resolver<'_, '_> {
     }
 
     pub fn is_exact(&self, operand: Operand) -> bool {
-        matches!(operand.value, Value::Exact(_)) || matches!(operand.value, Value::Literal(value) if types::fits(value, I64))
+        matches!(operand.value, Value::Exact(_))
+            || matches!(operand.value, Value::Literal(value) if types::fits(value, I64))
     }
 
     /// Where floats, and integers that are to become floats, meet.
@@ -126,7 +127,13 @@ impl Resolver<'_, '_> {
     }
 
     /// Converts operands to where they meet, and builds a node of that type on them.
-    pub fn build(&mut self, common: Common, operands: &[Operand], span: Span, node: impl Fn(Operands) -> Node) -> Value {
+    pub fn build(
+        &mut self,
+        common: Common,
+        operands: &[Operand],
+        span: Span,
+        node: impl Fn(Operands) -> Node,
+    ) -> Value {
         let mut at = |ty| {
             let converted = operands.iter().map(|&operand| self.convert(operand, ty)).collect();
             self.add(node(converted), ty, span)

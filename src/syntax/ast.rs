@@ -113,8 +113,11 @@ impl<'s> Assignment<'s> {
     pub fn as_call(&self, file: &File<'s>) -> Option<Call<'s>> {
         let Kind::Apply(callee, arguments) = &file.exprs[self.value].kind else { return None };
         let bare = self.subscripts.is_none() && self.clauses.is_empty() && self.equivalent.is_empty();
-        (bare && self.assign == Assign::Set)
-            .then(|| Call { targets: vec![self.target], callee: *callee, arguments: arguments.clone() })
+        (bare && self.assign == Assign::Set).then(|| Call {
+            targets: vec![self.target],
+            callee: *callee,
+            arguments: arguments.clone(),
+        })
     }
 }
 

@@ -14,7 +14,11 @@ use token::Token;
 
 use crate::base::{Diagnostic, Place, Span};
 
-lalrpop_mod!(#[allow(clippy::all, missing_docs)] grammar, "/tc.rs");
+lalrpop_mod!(
+    #[allow(clippy::all, missing_docs)]
+    grammar,
+    "/tc.rs"
+);
 
 /// The longest source, in bytes.
 pub const MAX_SOURCE_BYTES: usize = 16 << 20;

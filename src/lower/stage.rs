@@ -1,0 +1,284 @@
+//! One statement as a stage.
+
+use cranelift_entity::EntityRef;
+use itertools::Itertools;
+
+use super::contract::contract;
+use super::expr::{Builder, Leaves};
+use super::{Frame, Lowered, Lowerer, Sizes};
+use crate::base::ScalarType::{self, Bool, I32, I64};
+use crate::base::{Combiner, Compare, Place, Size, Symbol};
+use crate::sema::{self, Assignment, Need, Range, Update, read_type};
+use crate::tc::{
+    Assert, Axis, ExprId, FaultKind, Node, Op, Output, Reduction, Site, Stage, Subscript, Tensor, TensorId,
+    every_dimension,
+};
+
+const MAX_AXES: usize = 64;
+
+/// The leaves of a statement that becomes a stage.
+struct StageLeaves<'f, 'p> {
+    frame: &'f mut Frame<'p>,
+    assignment: &'f Assignment,
+    /// See [`certain_depths`].
+    depths: Vec<Option<usize>>,
+}
+
+impl Leaves for StageLeaves<'_, '_> {
+    fn sizes(&self) -> &Sizes {
+        &self.frame.sizes
+    }
+
+    fn index(&self, number: usize) -> Size {
+        Size::axis(number)
+    }
+
+    fn is_narrow(&self, number: usize) -> bool {
+        matches!(self.assignment.indices[number].range, Range::Fixed(..))
+    }
+
+    fn read(
+        &mut self,
+        builder: &mut Builder,
+        tensor: sema::TensorId,
+        at: Vec<Subscript>,
+        padding: Option<ExprId>,
+    ) -> Lowered<ExprId> {
+        let value = builder.lowerer.value(self.frame, tensor, self.assignment.place);
+        Ok(builder.load(value, at, padding))
+    }
+
+    fn rule_out_zero(&mut self, builder: &mut Builder, node: sema::ExprId, divisor: &Size) -> bool {
+        let Some(depth) = self.depths[node.index()].filter(|_| divisor.axes() == 0) else { return false };
+        let lengths = self.assignment.indices[..depth].iter().map(|index| Some(self.sizes().of(&index.length()?)));
+        let Some(when) = lengths.collect() else { return false };
+        let site =
+            Site { kind: FaultKind::Arithmetic, message: "integer division by zero".to_owned(), place: builder.place };
+        builder.lowerer.func.body.push(Op::Assert(Assert { holds: divisor.abs() - 1, when, site, values: Vec::new() }));
+        true
+    }
+}
+
+/// For each node, the number of leading indices at all of whose points, and no others, it is evaluated, if there is one.
+fn certain_depths(assignment: &Assignment) -> Vec<Option<usize>> {
+    let (body, all) = (&assignment.body, assignment.indices.len());
+    let bounds = assignment.indices.iter().flat_map(|index| match index.range {
+        Range::Fixed(..) => vec![],
+        Range::Dependent(lo, hi) => vec![lo, hi],
+    });
+    let left_depth = if assignment.update.accumulates() { all } else { assignment.left_count() };
+    let needs = [body.needs(bounds), body.needs(assignment.subscripts.iter().copied()), body.needs([assignment.value])];
+    let depth = |node: usize| match needs.each_ref().map(|needs| needs[node]) {
+        [Need::Never, Need::Always, _] => Some(left_depth),
+        [Need::Never, Need::Never, Need::Always] => Some(all),
+        _ => None,
+    };
+    (0..needs[0].len()).map(depth).collect()
+}
+
+impl<'p> Lowerer<'p> {
+    pub(super) fn assignment(&mut self, frame: &mut Frame<'p>, assignment: &Assignment) -> Lowered<()> {
+        let mut builder = Builder::new(self, assignment.place);
+        let values = builder
+            .translate(&assignment.body, &mut StageLeaves { frame, assignment, depths: certain_depths(assignment) })?;
+        builder.place = assignment.place;
+        let subscript = |id: sema::ExprId| builder.subscript(&values[id.index()]);
+        let axes = assignment.indices.iter().map(|index| {
+            let (lo, hi) = match &index.range {
+                Range::Fixed(lo, hi) => (Subscript::Exact(frame.sizes.of(lo)), Subscript::Exact(frame.sizes.of(hi))),
+                Range::Dependent(lo, hi) => (subscript(*lo), subscript(*hi)),
+            };
+            Axis { name: index.name.clone(), reduced: index.reduced, lo, hi }
+        });
+        let mut stage = Stage { axes: axes.collect(), place: assignment.place, ..Stage::default() };
+        let subscripts = assignment.subscripts.iter().map(|&id| subscript(id)).collect_vec();
+
+        let base = frame.values[assignment.target];
+        let tensor = builder.lowerer.advance(frame, assignment.target);
+        let term = builder.node(&values[assignment.value.index()]);
+        let value = builder.reduced(&mut stage, assignment.update, term);
+        let mut output =
+            Output { tensor, base, unproved: every_dimension(subscripts.len()), subscripts, value, scatter: None };
+
+        let may_idle = assignment.update.accumulates()
+            && !stage.reductions.is_empty()
+            && !builder.lowerer.is_in_bounds(&stage, &output);
+        let idles_in_places = may_idle && builder.skip_idle_points(&stage, &mut output);
+        let regular = output.subscripts.iter().all(|subscript| subscript.exact().is_some());
+        match assignment.update {
+            Update::Combine(combiner) if regular && !idles_in_places => {
+                output.value = builder.combined(&stage, &output, combiner)
+            }
+            Update::Combine(combiner) | Update::Scatter(combiner) => output.scatter = Some(combiner),
+            Update::Set | Update::Reset(_) => {}
+        }
+        let element = builder.lowerer.func.tensors[tensor].element;
+        output.value = builder.cast(output.value, read_type(element));
+        if output.scatter.is_none() && regular {
+            output.value = builder.cast(output.value, element);
+        }
+        stage.body = builder.body;
+        if output.scatter.is_none() && !regular {
+            self.write_irregularly(stage, output);
+            return Ok(());
+        }
+        stage.outputs.push(output);
+        if may_idle {
+            skip_if_no_terms(&mut stage);
+        }
+        self.emit(stage);
+        Ok(())
+    }
+
+    fn emit(&mut self, mut stage: Stage) {
+        stage.compact();
+        contract(&mut stage);
+        self.func.body.push(Op::Stage(stage));
+    }
+
+    fn is_in_bounds(&self, stage: &Stage, output: &Output) -> bool {
+        let ranges = [&self.loops[..], &stage.ranges()[..stage.parallel_rank()]].concat();
+        output.subscripts.iter().zip(&self.func.tensors[output.tensor].shape).all(|(subscript, extent)| {
+            subscript.exact().is_some_and(|at| at.is_nonnegative(&ranges) && (extent - at - 1).is_nonnegative(&ranges))
+        })
+    }
+
+    /// Writes a plain left side whose subscripts are not exact, such as `Y(i, i ^ 1)`. Only a scatter may have those, so
+    /// one scatter places the values, another marks where they went, and a third stage merges them with the old ones.
+    fn write_irregularly(&mut self, mut stage: Stage, output: Output) {
+        let (place, target) = (stage.place, self.func.tensors[output.tensor].clone());
+        let [least, placed] = [(); 2].map(|()| self.func.tensors.push(target.clone()));
+        let marked = self.func.tensors.push(Tensor { element: Bool, ..target });
+        self.fill(least, Combiner::Max, place);
+        let scatter = Output { scatter: Some(Combiner::Max), ..output.clone() };
+        let mut marks =
+            Stage { axes: stage.axes[..stage.parallel_rank()].to_vec(), reductions: Vec::new(), ..stage.clone() };
+        let value = marks.body.add(Node::Const(1), Bool, place);
+        marks.outputs.push(Output { tensor: marked, base: None, value, ..scatter.clone() });
+        stage.outputs.push(Output { tensor: placed, base: Some(least), ..scatter });
+        self.emit(stage);
+        self.emit(marks);
+        self.map(output.tensor, place, |builder, at| {
+            let [is_marked, new] = [marked, placed].map(|tensor| builder.load(tensor, at.to_vec(), None));
+            let old = builder.old_element(output.base, at, builder.body[new].ty);
+            builder.select(is_marked, new, old)
+        });
+    }
+
+    pub(super) fn fill(&mut self, tensor: TensorId, identity: Combiner, place: Place) -> TensorId {
+        let ty = read_type(self.func.tensors[tensor].element);
+        self.map(tensor, place, |builder, _| builder.identity(identity, ty))
+    }
+
+    pub(super) fn copy(&mut self, tensor: TensorId, from: TensorId, place: Place) -> TensorId {
+        self.map(tensor, place, |builder, at| builder.load(from, at.to_vec(), None))
+    }
+
+    /// Defines every element of a tensor from its subscripts.
+    fn map(
+        &mut self,
+        tensor: TensorId,
+        place: Place,
+        element: impl FnOnce(&mut Builder, &[Subscript]) -> ExprId,
+    ) -> TensorId {
+        let Tensor { shape, element: ty, .. } = self.func.tensors[tensor].clone();
+        let subscripts = (0..shape.len()).map(|axis| Subscript::Exact(Size::axis(axis))).collect_vec();
+        let axes = shape.into_iter().enumerate().map(|(axis, extent)| up_to(format!("d{axis}"), extent)).collect();
+        let mut builder = Builder::new(self, place);
+        let value = element(&mut builder, &subscripts);
+        let value = builder.cast(value, ty);
+        let output = Output {
+            tensor,
+            base: None,
+            unproved: every_dimension(subscripts.len()),
+            subscripts,
+            value,
+            scatter: None,
+        };
+        let body = builder.body;
+        self.emit(Stage { axes, body, reductions: Vec::new(), outputs: vec![output], place });
+        tensor
+    }
+}
+
+impl Builder<'_, '_> {
+    /// The terms of a point folded together, from the identity unless the statement accumulates.
+    fn reduced(&mut self, stage: &mut Stage, update: Update, term: ExprId) -> ExprId {
+        let ty = self.body[term].ty;
+        match update.combiner() {
+            Some(combiner) if stage.parallel_rank() < stage.axes.len() => {
+                stage.reductions.push(Reduction { combiner, term, contract: false });
+                self.add(Node::Reduced(0), if combiner.gives_index() { I32 } else { ty })
+            }
+            // Of all the identities, only adding zero changes a value: it turns -0 into +0.
+            _ if update == Update::Reset(Combiner::Add) && ty.is_float() => {
+                let zero = self.integer(0, ty);
+                self.binary(Combiner::Add.operator(), term, zero)
+            }
+            _ => term,
+        }
+    }
+
+    /// An output's value folded into the element that is there.
+    fn combined(&mut self, stage: &Stage, output: &Output, combiner: Combiner) -> ExprId {
+        if output.base.is_none() && combiner == Combiner::Add && !stage.reductions.is_empty() {
+            return output.value;
+        }
+        let old = self.old_element(output.base, &output.subscripts, self.body[output.value].ty);
+        self.binary(combiner.operator(), old, output.value)
+    }
+
+    fn old_element(&mut self, base: Option<TensorId>, at: &[Subscript], ty: ScalarType) -> ExprId {
+        match base {
+            Some(base) => self.load(base, at.to_vec(), None),
+            None => self.integer(0, ty),
+        }
+    }
+
+    /// A point at which a dependent range is empty has no term, so its subscripts may not fail. This sends its
+    /// identity to the first element instead, and says whether there is such a range.
+    fn skip_idle_points(&mut self, stage: &Stage, output: &mut Output) -> bool {
+        let mut has_terms = None;
+        for axis in stage.axes.iter().filter(|axis| axis.length().is_none()) {
+            let [lo, hi] = [&axis.lo, &axis.hi].map(|bound| {
+                let bound = self.node(bound);
+                self.cast(bound, I64)
+            });
+            let used = self.body.axes_used(0);
+            if (used[lo.index()] | used[hi.index()]) >> stage.parallel_rank() == 0 {
+                let runs = self.compare(Compare::Lt, lo, hi);
+                has_terms = Some(has_terms.map_or(runs, |earlier| self.both(earlier, runs)));
+            }
+        }
+        let Some(has_terms) = has_terms else { return false };
+        for subscript in &mut output.subscripts {
+            let at = self.node(subscript);
+            let first = self.integer(0, self.body[at].ty);
+            *subscript = Subscript::Data(self.select(has_terms, at, first));
+        }
+        true
+    }
+}
+
+/// Empties the parallel axes of a stage whenever a reduction axis is empty, so that its left side cannot fail then.
+fn skip_if_no_terms(stage: &mut Stage) {
+    let lengths = stage.axes[stage.parallel_rank()..].iter().filter_map(Axis::length);
+    let runs = Size::least(lengths.chain([1.into()])).at_least(0);
+    if runs == 1.into() {
+        return;
+    }
+    if let Some(Axis { reduced: false, lo: Subscript::Exact(lo), hi: Subscript::Exact(hi), .. }) =
+        stage.axes.first_mut()
+    {
+        *hi = &*lo + (&*hi - &*lo) * runs;
+    } else if stage.axes.len() < MAX_AXES {
+        stage.compact();
+        let shift = |symbol| if let Symbol::Axis(axis) = symbol { Some(Size::axis(axis as usize + 1)) } else { None };
+        stage.rebuild(|size| size.substitute(&shift), |body, _, expr, place| body.add(expr.node, expr.ty, place));
+        stage.axes.insert(0, up_to("runs".to_owned(), runs));
+    }
+}
+
+fn up_to(name: String, hi: Size) -> Axis {
+    Axis { name, reduced: false, lo: Subscript::Exact(0.into()), hi: Subscript::Exact(hi) }
+}
