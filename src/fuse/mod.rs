@@ -1,1 +1,141 @@
-//! The fusion rules.
+//! Fusion. The rules are the PDL patterns in `rules/`, and the other modules hold the functions that they call.
+//!
+//! No rule changes which errors a kernel can end with, but for those in elements that no result needs, and every copy
+//! of an expression computes the same bits. Each takes a bounded time, so fusion is linear in the number of statements.
+
+mod factor;
+mod graph;
+mod inline;
+mod join;
+mod natives;
+mod reorder;
+mod report;
+mod reuse;
+mod share;
+mod simplify;
+mod splice;
+mod unroll;
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
+use self::graph::State;
+pub use self::report::{Fired, Kept, Report};
+use crate::ir::{self, Module};
+use crate::rewrite::{self, Firing, Matcher, Pattern};
+use crate::tc::bounds::prove;
+use crate::tc::{Func, dialect};
+
+/// Why a function could not be rewritten.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A rule failed. The place is in the text of the rules.
+    #[error(transparent)]
+    Rule(#[from] rewrite::Error),
+    /// The IR is not a well-formed function. The place is in the function's source.
+    #[error(transparent)]
+    Function(#[from] ir::Error),
+}
+
+/// A file of rules.
+struct Round {
+    name: &'static str,
+    rules: &'static str,
+    /// Whether the rules of the earlier rounds go on applying. They do not once stages are grouped.
+    is_cumulative: bool,
+}
+
+/// Each round runs until no rule matches, so that a weaker rule never takes a stage that a better one is about to.
+const ROUNDS: [Round; 5] = [
+    Round { name: "simplify", rules: include_str!("rules/simplify.mlir"), is_cumulative: true },
+    Round { name: "inline", rules: include_str!("rules/inline.mlir"), is_cumulative: true },
+    Round { name: "merge", rules: include_str!("rules/merge.mlir"), is_cumulative: true },
+    Round { name: "share", rules: include_str!("rules/share.mlir"), is_cumulative: false },
+    Round { name: "hoist", rules: include_str!("rules/hoist.mlir"), is_cumulative: false },
+];
+
+/// The matcher of each round.
+static MATCHERS: LazyLock<Result<Vec<Matcher<State>>, rewrite::Error>> = LazyLock::new(|| {
+    let (context, natives, mut patterns) = (ir::Context::new(), natives::natives(), Vec::new());
+    let matcher = |round: &Round| {
+        patterns.retain(|_| round.is_cumulative);
+        patterns.extend(Pattern::parse_all(&context, round.name, round.rules)?.into_iter().map(Pattern::trusted));
+        Matcher::new(patterns.clone(), &natives)
+    };
+    ROUNDS.iter().map(matcher).collect()
+});
+
+/// Fuses a function. A user's `patterns` apply before fusion and again after it.
+///
+/// The bounds pass runs first, so that no access loses its error, and last, so that the result is ready to schedule.
+pub fn fuse(mut func: Func, patterns: Option<&Matcher<()>>) -> Result<(Func, Report), Error> {
+    let mut report = Report::default();
+    func = apply_patterns(func, patterns, &mut report)?;
+    func = run_rounds(func, |_| true, &mut report)?;
+    func = apply_patterns(func, patterns, &mut report)?;
+    Ok((func, report))
+}
+
+/// Applies a user's patterns, if there are any, and then the bounds pass.
+pub fn apply_patterns(mut func: Func, patterns: Option<&Matcher<()>>, report: &mut Report) -> Result<Func, Error> {
+    if let Some(patterns) = patterns {
+        let mut module = dialect::to_ir(&func);
+        let firings = patterns.rewrite(&mut module, &mut ())?;
+        let blame = |error: ir::Error| {
+            let rules = firings.iter().map(|firing| &firing.rule).unique().join("`, `");
+            ir::Error::new(error.place, format!("after `{rules}` fired: {}", error.message))
+        };
+        let only = |all: Vec<Func>| {
+            all.into_iter().exactly_one().map_err(|_| ir::Error::new(Default::default(), "the kernel is gone"))
+        };
+        func = dialect::from_ir(&module).and_then(only).map_err(blame)?;
+        report.fired.extend(firings.into_iter().map(|firing| fired(firing, Vec::new())));
+    }
+    prove(&mut func);
+    Ok(func)
+}
+
+fn fired(firing: Firing, tensors: Vec<String>) -> Fired {
+    Fired { rule: firing.rule, tensors, place: firing.place }
+}
+
+/// Runs the chosen rounds on a function that the bounds pass has seen.
+fn run_rounds(func: Func, is_chosen: impl Fn(&Round) -> bool, report: &mut Report) -> Result<Func, Error> {
+    let mut module = Module::new(&dialect::context());
+    let mut state = State::new(&mut module, func);
+    let mut kept = None;
+    for (round, matcher) in ROUNDS.iter().zip(MATCHERS.as_ref().map_err(Clone::clone)?) {
+        if !round.is_cumulative {
+            kept.get_or_insert_with(|| report::kept(state.graph(&module)));
+        }
+        if is_chosen(round) {
+            let firings = matcher.rewrite(&mut module, &mut state)?;
+            for (firing, tensors) in firings.into_iter().zip(std::mem::take(&mut state.changes)) {
+                let names = tensors.into_iter().map(|tensor| &state.draft.func.tensors[tensor].name);
+                report.fired.push(fired(firing, names.dedup().cloned().collect()));
+            }
+        }
+    }
+    report.kept = kept.unwrap_or_default();
+    let root = state.draft.finish(&mut module);
+    Ok(dialect::read_function(&module, root)?)
+}
+
+/// The names that [`run_pass`] takes: the bounds pass, each round of rules, and all of them.
+pub fn passes() -> impl Iterator<Item = &'static str> {
+    ["bounds"].into_iter().chain(ROUNDS.iter().map(|round| round.name)).chain(["fuse"])
+}
+
+/// Runs one of [`passes`] on each kernel of a module.
+pub fn run_pass(name: &str, module: &mut Module) -> Result<(), Error> {
+    for old in dialect::functions(module) {
+        let mut func = dialect::read_function(module, old)?;
+        prove(&mut func);
+        func = run_rounds(func, |round| name == round.name || name == "fuse", &mut Report::default())?;
+        let new = dialect::append_ir(module, &func);
+        module.move_before(new, old);
+        module.erase(old);
+    }
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! Makes one stage of two that run over the same points.
+//!
+//! ```text
+//! S(i) +=! X(i, k)            become one pass over X that stores only V
+//! Q(i) +=! X(i, k) * X(i, k)
+//! V(i) = Q(i) - S(i) * S(i)
+//! ```
+//! It is legal when the ranges agree in some order of the axes, and the second reads the first's outputs only at the
+//! point that writes them, and only after its own reductions if the first has any.
+
+use cranelift_entity::EntityRef;
+use itertools::{Itertools, iproduct};
+
+use super::graph::{Graph, MAX_NODES};
+use super::reuse::{axes_of, in_reductions, is_contraction};
+use super::simplify::drop_unused_reductions;
+use super::splice::{as_read, splice, subscripts_with_axes, with_axes};
+use crate::base::Size;
+use crate::ir::OpId;
+use crate::tc::sharing::whole_output;
+use crate::tc::{Axis, Load, Node, Output, Reduction, Stage, Subscript, TensorId};
+
+const MAX_REDUCTIONS: usize = 4;
+const MAX_OUTPUTS: usize = 4;
+/// How far back a stage looks for a sibling.
+const SIBLING_DISTANCE: usize = 16;
+
+/// Two stages that can be one.
+struct Pair<'a> {
+    first: &'a Stage,
+    second: &'a Stage,
+    /// The first's axis for each of the second's.
+    axes: Vec<Size>,
+    /// The first's outputs that others use.
+    kept: Vec<&'a Output>,
+}
+
+/// The nearest reduction that a map can be the epilogue of.
+pub fn finished_reduction(graph: Graph, map: OpId) -> Option<OpId> {
+    joined_producer(graph, map, true)
+}
+
+/// The nearest map that a map can continue.
+pub fn continued_map(graph: Graph, map: OpId) -> Option<OpId> {
+    joined_producer(graph, map, false)
+}
+
+fn joined_producer(graph: Graph, map: OpId, reduces: bool) -> Option<OpId> {
+    graph.stage(map).filter(|stage| stage.reductions.is_empty())?;
+    let suits = |op: OpId| graph.stage(op).is_some_and(|stage| stage.reductions.is_empty() != reduces);
+    graph.producers(map).into_iter().find(|&op| suits(op) && pair(graph, op, map).is_some())
+}
+
+/// The nearest stage that it pays to run in one pass with this one.
+pub fn sibling(graph: Graph, op: OpId) -> Option<OpId> {
+    let stage = graph.stage(op)?;
+    graph.preceding(op).take(SIBLING_DISTANCE).find(|&other| {
+        let is_alike = graph.stage(other).is_some_and(|other| other.axes.len() == stage.axes.len());
+        let shares = || graph.module.operands(op).iter().any(|value| graph.module.operands(other).contains(value));
+        is_alike && stage.body.len() <= MAX_NODES && shares() && pair(graph, other, op).is_some_and(|pair| pair.pays())
+    })
+}
+
+impl Pair<'_> {
+    /// Siblings must both stream through one input. Two contractions would share a register tile, so they need an
+    /// epilogue that uses both as well.
+    fn pays(&self) -> bool {
+        let (first, second) = (self.first, self.second);
+        let pattern = |subscripts: &[Subscript]| subscripts.iter().map(|s| s.exact().map(Size::axes)).collect_vec();
+        let mut shared = common_reads(first, second)
+            .filter(|(a, b)| pattern(&a.subscripts) == pattern(&subscripts_with_axes(&b.subscripts, &self.axes)))
+            .map(|(a, _)| axes_of(&a.subscripts));
+        if is_contraction(first) || is_contraction(second) {
+            let is_finished_together = forwarded_reads(first, second).next().is_some();
+            let is_small = first.reductions.len() + second.reductions.len() <= 2;
+            is_finished_together && is_small && shared.any(|axes| axes & !first.parallel_axes() != 0)
+        } else {
+            shared.any(|axes| axes.count_ones() as usize == first.axes.len())
+        }
+    }
+}
+
+/// The pairs of reads of one tensor.
+fn common_reads<'a>(first: &'a Stage, second: &'a Stage) -> impl Iterator<Item = (&'a Load, &'a Load)> {
+    let reads = |stage: &'a Stage| stage.loads().map(|(_, load)| load).collect_vec();
+    iproduct!(reads(first), reads(second)).filter(|(a, b)| a.tensor == b.tensor)
+}
+
+/// The second's reads of the first's outputs.
+fn forwarded_reads<'a>(first: &'a Stage, second: &'a Stage) -> impl Iterator<Item = (usize, &'a Load, &'a Output)> {
+    second.loads().filter_map(|(id, load)| Some((id.index(), load, output_of(first, load.tensor)?)))
+}
+
+fn output_of(stage: &Stage, tensor: TensorId) -> Option<&Output> {
+    stage.outputs.iter().find(|output| output.tensor == tensor)
+}
+
+fn pair<'a>(graph: Graph<'a>, first_op: OpId, second_op: OpId) -> Option<Pair<'a>> {
+    let (first, second) = (graph.stage(first_op)?, graph.stage(second_op)?);
+    let fits = first.body.len() + second.body.len() <= MAX_NODES
+        && first.reductions.len() + second.reductions.len() <= MAX_REDUCTIONS
+        && first.parallel_rank() == second.parallel_rank()
+        && (second.reductions.is_empty() || first.axes.len() == second.axes.len());
+    if !fits || first.is_scatter() || second.is_scatter() {
+        return None;
+    }
+    let axes = match_axes(first, second)?;
+    let is_same_element =
+        |subscripts: &[Subscript], output: &Output| subscripts_with_axes(subscripts, &axes) == output.subscripts;
+    let (inside, late) = (in_reductions(second), first.body.after_reductions());
+    let can_forward = forwarded_reads(first, second).all(|(id, load, output)| {
+        let is_ready = !(inside[id] && late[output.value.index()]);
+        is_ready && output.unproved == 0 && load.padding.is_none() && is_same_element(&load.subscripts, output)
+    });
+    let is_kept = |output: &&Output| output.unproved != 0 || graph.users(output.tensor) != Some(vec![second_op]);
+    let kept = first.outputs.iter().filter(is_kept).collect_vec();
+    let can_update = second.outputs.iter().all(|output| match output.base.map(|base| (base, output_of(first, base))) {
+        Some((_, Some(earlier))) => !is_kept(&earlier) && is_same_element(&output.subscripts, earlier),
+        // An update in place of what the first reads might need a copy of all of it.
+        Some((base, None)) => first.inputs().all(|tensor| tensor != base),
+        None => true,
+    });
+    let is_whole = |stage, output| whole_output(graph.func(), stage, output).is_some();
+    let can_store = match kept.len() + second.outputs.len() {
+        1 => true,
+        2..=MAX_OUTPUTS => {
+            kept.iter().all(|o| is_whole(first, o)) && second.outputs.iter().all(|o| is_whole(second, o))
+        }
+        _ => false,
+    };
+    let is_legal = can_forward && can_update && can_store && graph.in_the_way(first_op, second_op).is_some();
+    is_legal.then_some(Pair { first, second, axes, kept })
+}
+
+/// Pairs each axis of the second with one of the first that has the same range: as subscripts suggest, then in order.
+fn match_axes(first: &Stage, second: &Stage) -> Option<Vec<Size>> {
+    let mut matched: Vec<Option<usize>> = vec![None; second.axes.len()];
+    let forwarded = forwarded_reads(first, second).map(|(_, load, output)| (&output.subscripts, &load.subscripts));
+    let common = common_reads(first, second).map(|(a, b)| (&a.subscripts, &b.subscripts)).take(MAX_OUTPUTS);
+    let parallel = first.parallel_axes();
+    for (ours, theirs) in forwarded.chain(common).flat_map(|(a, b)| a.iter().zip(b)) {
+        for kind in [parallel, !parallel] {
+            let only_axis = |subscript: &Subscript| {
+                let axes = subscript.exact()?.axes() & kind;
+                axes.is_power_of_two().then_some(axes.trailing_zeros() as usize)
+            };
+            if let (Some(ours), Some(theirs)) = (only_axis(ours), only_axis(theirs))
+                && !matched.contains(&Some(ours))
+            {
+                matched[theirs].get_or_insert(ours);
+            }
+        }
+    }
+    let mut axes: Vec<Size> = Vec::new();
+    for (at, theirs) in second.axes.iter().enumerate() {
+        let suits = |ours: &usize| same_range(&first.axes[*ours], theirs, &axes);
+        let ours = match matched[at] {
+            Some(ours) => Some(ours).filter(suits)?,
+            None => (0..first.axes.len()).filter(|ours| !matched.contains(&Some(*ours))).find(suits)?,
+        };
+        matched[at] = Some(ours);
+        axes.push(Size::axis(ours));
+    }
+    Some(axes)
+}
+
+/// Whether two axes run over the same values, given the first's axis for each earlier one of the second's.
+fn same_range(ours: &Axis, theirs: &Axis, axes: &[Size]) -> bool {
+    let (Some(a), Some(b)) = (ours.lo.exact().zip(ours.hi.exact()), theirs.lo.exact().zip(theirs.hi.exact())) else {
+        return false;
+    };
+    let (lo, hi) = (with_axes(b.0, axes), with_axes(b.1, axes));
+    ours.reduced == theirs.reduced && *a.0 == lo && (*a.1 == hi || a.1.at_least(&lo) == hi.at_least(&lo))
+}
+
+/// The stage that does the work of both.
+pub fn join(graph: Graph, first: OpId, second: OpId) -> Option<Stage> {
+    let Pair { first, second, axes, kept } = pair(graph, first, second)?;
+    let mut stage = Stage { outputs: kept.into_iter().cloned().collect(), ..first.clone() };
+    let copies = splice(&mut stage.body, &second.body, second.roots(), &axes, |body, node, place| match node {
+        Node::Load(load) => Some(as_read(body, output_of(first, load.tensor)?.value, place)),
+        Node::Reduced(number) => {
+            let ty = second.reduced_type(*number as usize);
+            Some(body.add(Node::Reduced(first.reductions.len() as u32 + number), ty, place))
+        }
+        _ => None,
+    });
+    stage.reductions.extend(second.reductions.iter().map(|old| Reduction { term: copies.of(old.term), ..*old }));
+    stage.outputs.extend(second.outputs.iter().map(|old| Output {
+        base: old.base.and_then(|base| output_of(first, base).map_or(Some(base), |earlier| earlier.base)),
+        subscripts: subscripts_with_axes(&old.subscripts, &axes),
+        value: copies.of(old.value),
+        ..*old
+    }));
+    drop_unused_reductions(&mut stage);
+    Some(stage)
+}

@@ -1,0 +1,122 @@
+//! The constraints and rewrites that the rules call, under the names that they call them by.
+
+use super::graph::{Graph, State};
+use super::{factor, inline, join, reorder, share, simplify, unroll};
+use crate::ir::{Module, OpId};
+use crate::rewrite::{Entity, Kind, Natives};
+use crate::tc::{Op, Stage};
+
+const ONE: &[Kind] = &[Kind::Op];
+const TWO: &[Kind] = &[Kind::Op, Kind::Op];
+
+pub fn natives() -> Natives<State> {
+    Natives::new()
+        .constraint("has_unused_output", ONE, |s, m, of| test_stage(s, m, of, simplify::has_unused_output))
+        .constraint("has_needless_base", ONE, |s, m, of| test_stage(s, m, of, simplify::has_needless_base))
+        .constraint("reads_constant_tensor", ONE, |s, m, of| test_stage(s, m, of, simplify::reads_constant_tensor))
+        .constraint("has_few_terms", ONE, |s, m, of| test_stage(s, m, of, unroll::has_few_terms))
+        .constraint("is_matrix_product", ONE, |s, m, of| test_stage(s, m, of, unroll::is_matrix_product))
+        .constraint("has_invariant_factor", ONE, |s, m, of| test_stage(s, m, of, factor::has_invariant_factor))
+        .constraint("has_cheaper_order", ONE, |s, m, of| test_stage(s, m, of, reorder::has_cheaper_order))
+        .constraint("can_inline", ONE, |s, m, of| inline::can_inline(s.graph(m), of[0].op()))
+        .constraint("is_cheap", ONE, |s, m, of| inline::is_cheap(s.graph(m), of[0].op()))
+        .constraint("is_read_once", ONE, |s, m, of| inline::is_read_once(s.graph(m), of[0].op()))
+        .constraint("is_packed_operand", ONE, |s, m, of| inline::is_packed_operand(s.graph(m), of[0].op()))
+        .constraint("has_independent_axes", ONE, |s, m, of| share::has_independent_axes(s.graph(m), of[0].op()))
+        .constraint_with_results("finished_reduction", ONE, ONE, |s, m, of| find(s, m, of, join::finished_reduction))
+        .constraint_with_results("continued_map", ONE, ONE, |s, m, of| find(s, m, of, join::continued_map))
+        .constraint_with_results("sibling", ONE, ONE, |s, m, of| find(s, m, of, join::sibling))
+        .constraint_with_results("sharing_producer", ONE, ONE, |s, m, of| find(s, m, of, share::sharing_producer))
+        .rewrite("drop_unused_outputs", ONE, &[], |s, r, of| drop_unused(s, r.module, of[0].op()))
+        .rewrite("drop_needless_bases", ONE, &[], |s, r, of| change(s, r.module, of, simplify::drop_needless_bases))
+        .rewrite("fold_constant_reads", ONE, &[], |s, r, of| change(s, r.module, of, simplify::fold_constant_reads))
+        .rewrite("unroll", ONE, &[], |s, r, of| change(s, r.module, of, unroll::unroll))
+        .rewrite("factor_out", ONE, &[], |s, r, of| change(s, r.module, of, factor::factor_out))
+        .rewrite("inline", ONE, &[], |s, r, of| inline_into_readers(s, r.module, of[0].op()))
+        .rewrite("split_contraction", ONE, &[], |s, r, of| split_contraction(s, r.module, of[0].op()))
+        .rewrite("group_loop", ONE, &[], |s, r, of| group_loop(s, r.module, of[0].op()))
+        .rewrite("join", TWO, &[], |s, r, of| combine(s, r.module, of, |g, a, b| join::join(g, a, b).map(Op::Stage)))
+        .rewrite("group", TWO, &[], |s, r, of| combine(s, r.module, of, share::group))
+}
+
+/// What a rewrite gives: no results, or why it does not apply.
+type Outcome = Result<Vec<Entity>, String>;
+
+const MISAPPLIED: &str = "lacks a constraint that its rewrite needs";
+
+fn test_stage(state: &State, module: &Module, arguments: &[Entity], test: fn(Graph, &Stage) -> bool) -> bool {
+    let graph = state.graph(module);
+    graph.stage(arguments[0].op()).is_some_and(|stage| test(graph, stage))
+}
+
+fn find(
+    state: &State,
+    module: &Module,
+    arguments: &[Entity],
+    find: fn(Graph, OpId) -> Option<OpId>,
+) -> Option<Vec<Entity>> {
+    find(state.graph(module), arguments[0].op()).map(|op| vec![Entity::Op(op)])
+}
+
+fn change(
+    state: &mut State,
+    module: &mut Module,
+    arguments: &[Entity],
+    new: fn(Graph, &Stage) -> Option<Stage>,
+) -> Outcome {
+    let (graph, op) = (state.graph(module), arguments[0].op());
+    let stage = graph.stage(op).and_then(|stage| new(graph, stage)).ok_or(MISAPPLIED)?;
+    state.record([op]);
+    state.replace(module, &[op], [Op::Stage(stage)]);
+    Ok(Vec::new())
+}
+
+/// Makes one operation of the root and an earlier one.
+fn combine(
+    state: &mut State,
+    module: &mut Module,
+    arguments: &[Entity],
+    new: fn(Graph, OpId, OpId) -> Option<Op>,
+) -> Outcome {
+    let (graph, first, second) = (state.graph(module), arguments[1].op(), arguments[0].op());
+    let (both, in_the_way) = new(graph, first, second).zip(graph.in_the_way(first, second)).ok_or(MISAPPLIED)?;
+    state.record([first, second]);
+    in_the_way.into_iter().rev().for_each(|op| module.move_after(op, second));
+    state.replace(module, &[first, second], [both]);
+    Ok(Vec::new())
+}
+
+fn drop_unused(state: &mut State, module: &mut Module, op: OpId) -> Outcome {
+    let graph = state.graph(module);
+    let (unused, rest) = simplify::drop_unused_outputs(graph, graph.stage(op).ok_or(MISAPPLIED)?);
+    state.changes.push(unused);
+    state.replace(module, &[op], rest.map(Op::Stage));
+    Ok(Vec::new())
+}
+
+fn inline_into_readers(state: &mut State, module: &mut Module, map: OpId) -> Outcome {
+    let readers = inline::inline(state.graph(module), map).ok_or(MISAPPLIED)?;
+    state.record([map].into_iter().chain(readers.iter().map(|(op, _)| *op)));
+    for (op, stage) in readers {
+        state.replace(module, &[op], [Op::Stage(stage)]);
+    }
+    state.replace(module, &[map], []);
+    Ok(Vec::new())
+}
+
+fn split_contraction(state: &mut State, module: &mut Module, op: OpId) -> Outcome {
+    let graph = state.graph(module);
+    let split = graph.stage(op).and_then(|stage| reorder::split(graph, stage, graph.func().tensors.next_key()));
+    let (partial, stages) = split.ok_or(MISAPPLIED)?;
+    state.draft.func.tensors.push(partial);
+    state.record([op]);
+    state.replace(module, &[op], stages.map(Op::Stage));
+    Ok(Vec::new())
+}
+
+fn group_loop(state: &mut State, module: &mut Module, op: OpId) -> Outcome {
+    let group = share::group_loop(state.graph(module), op).ok_or(MISAPPLIED)?;
+    state.record([op]);
+    state.replace(module, &[op], [group]);
+    Ok(Vec::new())
+}

@@ -1,0 +1,175 @@
+//! Splits a sum over a product of several tensors into smaller contractions, in a good order.
+//!
+//! ```text
+//! Y(i, l) +=! A(i, j) * B(j, k) * C(k, l)     becomes     T(i, k) +=! A(i, j) * B(j, k)
+//!                                                         Y(i, l) +=! T(i, k) * C(k, l)
+//! ```
+//! Each application sums out one group of indices. The reads must be in bounds whatever the other ranges are.
+
+use itertools::Itertools;
+
+use super::factor::doubtful_lengths;
+use super::graph::Graph;
+use super::reuse::axes_of;
+use super::splice::{identity, replace_results, splice_one, unless_empty, with_axes};
+use crate::base::{Size, Symbol};
+use crate::tc::{
+    Axis, Binary, Body, Combiner, ExprId, Load, MAX_RANK, Node, Output, Reduction, Stage, Subscript, Tensor, TensorId,
+};
+
+/// The split must do this many times less work.
+const LEAST_GAIN: f64 = 4.0;
+/// A partial sum may have this many times the elements of the largest factor or of the result.
+const MAX_GROWTH: f64 = 4.0;
+const MAX_FACTORS: usize = 16;
+/// With more reduction axes than this, only the cheapest step is followed.
+const MAX_AXES_SEARCHED: u32 = 5;
+
+/// A factor, and a bit for each of its axes.
+type Factor = (ExprId, u64);
+
+/// The factors of a stage's one sum, if each is a read that cannot fail.
+fn factors(graph: Graph, stage: &Stage) -> Option<Vec<Factor>> {
+    let [Reduction { combiner: Combiner::Add, term, .. }] = stage.reductions[..] else { return None };
+    let is_fixed = |size: &Size| !size.any_symbol(|symbol| !matches!(symbol, Symbol::Size(_)));
+    let is_plain = |axis: &Axis| axis.lo.exact() == Some(&0.into()) && axis.hi.exact().is_some_and(is_fixed);
+    (stage.axes.len() > stage.parallel_rank() + 1 && stage.axes.iter().all(is_plain)).then_some(())?;
+    let is_inside = |(subscript, extent): (&Subscript, &Size)| {
+        let Symbol::Axis(at) = subscript.exact()?.as_symbol()? else { return None };
+        (extent - stage.axes[at as usize].hi.exact()?).is_nonnegative(&[]).then_some(())
+    };
+    let (mut found, mut pending) = (Vec::new(), vec![term]);
+    while let Some(id) = pending.pop() {
+        (found.len() + pending.len() < MAX_FACTORS).then_some(())?;
+        let read = match stage.body[id].node {
+            Node::Binary(Binary::Mul, a, b) => {
+                pending.extend([b, a]);
+                continue;
+            }
+            Node::Cast(read) => read,
+            _ => id,
+        };
+        let load = stage.body[read].node.as_load()?;
+        load.subscripts.iter().zip(&graph.func().tensors[load.tensor].shape).try_for_each(is_inside)?;
+        found.push((id, axes_of(&load.subscripts)));
+    }
+    Some(found)
+}
+
+/// Sums, over the axes `summed`, the product of the factors that use them. The result has the axes `kept`.
+#[derive(Clone, Copy)]
+struct Step {
+    summed: u64,
+    kept: u64,
+}
+
+struct Search {
+    extents: Vec<f64>,
+    parallel: u64,
+    max_elements: f64,
+}
+
+impl Search {
+    fn points(&self, axes: u64) -> f64 {
+        members(axes).map(|at| self.extents[at]).product()
+    }
+
+    /// The least work that a sum over `reduced` takes, and its first step unless that is to do it whole.
+    fn best(&self, factors: &[u64], reduced: u64) -> (f64, Option<Step>) {
+        let step = |axis: usize| {
+            let (inner, outer): (Vec<u64>, Vec<u64>) = factors.iter().partition(|axes| *axes >> axis & 1 != 0);
+            let [inner, outer] = [inner, outer].map(|all| all.into_iter().fold(0, |a, b| a | b));
+            let summed = inner & reduced & !outer;
+            let step = Step { summed, kept: inner & !summed };
+            (summed != 0 && summed != reduced && self.points(step.kept) <= self.max_elements).then_some(step)
+        };
+        let work = |step: &Step| self.points(step.summed | step.kept);
+        let steps = members(reduced).filter_map(step).sorted_by(|a, b| work(a).total_cmp(&work(b)));
+        let mut best = (self.points(self.parallel | reduced), None);
+        for step in steps.take(if reduced.count_ones() > MAX_AXES_SEARCHED { 1 } else { usize::MAX }) {
+            let rest = factors.iter().copied().filter(|axes| axes & step.summed == 0).chain([step.kept]).collect_vec();
+            let total = work(&step) + self.best(&rest, reduced & !step.summed).0;
+            if total < best.0 {
+                best = (total, Some(step));
+            }
+        }
+        best
+    }
+}
+
+fn members(axes: u64) -> impl Iterator<Item = usize> + Clone {
+    (0..u64::BITS as usize).filter(move |at| axes >> at & 1 != 0)
+}
+
+/// The factors and the first step, if a split pays.
+fn plan(graph: Graph, stage: &Stage) -> Option<(Vec<Factor>, Step)> {
+    let factors = factors(graph, stage)?;
+    let axes = factors.iter().map(|factor| factor.1).collect_vec();
+    let parallel = stage.parallel_axes();
+    let all = u64::MAX >> (u64::BITS as usize - stage.axes.len());
+    let mut search = Search { extents: graph.state.guess.extents(stage), parallel, max_elements: 0.0 };
+    search.max_elements = MAX_GROWTH * axes.iter().chain([&parallel]).map(|&a| search.points(a)).fold(0.0, f64::max);
+    let (work, step) = search.best(&axes, all & !parallel);
+    let step = step.filter(|step| step.kept.count_ones() as usize <= MAX_RANK)?;
+    (work * LEAST_GAIN <= search.points(all)).then_some((factors, step))
+}
+
+pub fn has_cheaper_order(graph: Graph, stage: &Stage) -> bool {
+    plan(graph, stage).is_some()
+}
+
+/// The partial sum's tensor, which is to have the number `partial`, the stage that computes it, and what is left.
+pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<(Tensor, [Stage; 2])> {
+    let (factors, step) = plan(graph, stage)?;
+    let (inner, outer): (Vec<Factor>, Vec<Factor>) =
+        factors.into_iter().partition(|factor| factor.1 & step.summed != 0);
+    let (element, place) = (stage.reduced_type(0), stage.place);
+    let extent = |at: usize| Some(stage.axes[at].hi.exact()?.at_least(0));
+    let name = format!("{}_partial", graph.func().tensors[stage.outputs[0].tensor].name);
+    let tensor = Tensor { name, element, shape: members(step.kept).map(extent).collect::<Option<_>>()? };
+
+    let mut first = Stage { place, ..Stage::default() };
+    let order = members(step.kept).chain(members(step.summed)).collect_vec();
+    first.axes =
+        order.iter().map(|&at| Axis { reduced: step.summed >> at & 1 != 0, ..stage.axes[at].clone() }).collect();
+    let axes = renumbered(&order, stage.axes.len());
+    let inner = inner.iter().map(|factor| splice_one(&mut first.body, &stage.body, factor.0, &axes)).collect();
+    first.reductions.push(sum_of_product(&mut first.body, inner)?);
+    first.outputs.push(Output {
+        tensor: partial,
+        base: None,
+        subscripts: identity(tensor.shape.len()).into_iter().map(Subscript::Exact).collect(),
+        unproved: 0,
+        value: first.body.add(Node::Reduced(0), element, place),
+        scatter: None,
+    });
+
+    let mut second = stage.clone();
+    let subscripts = members(step.kept).map(|at| Subscript::Exact(Size::axis(at))).collect();
+    let read = Node::Load(Load { tensor: partial, subscripts, padding: None, unproved: 0 });
+    let outer = [second.body.add(read, element, place)].into_iter().chain(outer.iter().map(|f| f.0)).collect();
+    second.reductions[0] = sum_of_product(&mut second.body, outer)?;
+    if element.is_float() {
+        let sum = second.body.add(Node::Reduced(0), element, place);
+        let result = unless_empty(&mut second.body, sum, &doubtful_lengths(stage)?, place);
+        replace_results(&mut second, &[result]);
+    }
+    second.compact();
+    let order = (0..stage.axes.len()).filter(|at| step.summed >> at & 1 == 0).collect_vec();
+    second.axes = order.iter().map(|&at| stage.axes[at].clone()).collect();
+    let axes = renumbered(&order, stage.axes.len());
+    second.substitute(|size| with_axes(size, &axes));
+    Some((tensor, [first, second]))
+}
+
+/// The new axis for each of `count` old ones, given the old ones in their new order.
+fn renumbered(order: &[usize], count: usize) -> Vec<Size> {
+    (0..count).map(|old| order.iter().position(|&at| at == old).map_or(0.into(), Size::axis)).collect()
+}
+
+fn sum_of_product(body: &mut Body, factors: Vec<ExprId>) -> Option<Reduction> {
+    let is_product = factors.len() > 1;
+    let multiply = |a: ExprId, b| body.add(Node::Binary(Binary::Mul, a, b), body[a].ty, body.place(a));
+    let term = factors.into_iter().reduce(multiply)?;
+    Some(Reduction { combiner: Combiner::Add, term, contract: is_product && body[term].ty.is_float() })
+}

@@ -1,0 +1,48 @@
+// Rules that compute a map inside its readers, and then rearrange the sums that this leaves.
+
+// A copy, a cast or an operation or two costs less than a store and a load.
+pdl.pattern @inline_cheap_producer : benefit(55) {
+  %type = pdl.type
+  %inputs = pdl.operands
+  %map = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%type : !pdl.type)
+  pdl.apply_native_constraint "can_inline"(%map : !pdl.operation)
+  pdl.apply_native_constraint "is_cheap"(%map : !pdl.operation)
+  pdl.rewrite %map with "inline"
+}
+
+// Nothing is computed twice.
+pdl.pattern @inline_into_only_reader : benefit(54) {
+  %type = pdl.type
+  %inputs = pdl.operands
+  %map = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%type : !pdl.type)
+  pdl.apply_native_constraint "can_inline"(%map : !pdl.operation)
+  pdl.apply_native_constraint "is_read_once"(%map : !pdl.operation)
+  pdl.rewrite %map with "inline"
+}
+
+// The contraction computes each element as it packs its operand.
+pdl.pattern @inline_into_contraction : benefit(53) {
+  %type = pdl.type
+  %inputs = pdl.operands
+  %map = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%type : !pdl.type)
+  pdl.apply_native_constraint "can_inline"(%map : !pdl.operation)
+  pdl.apply_native_constraint "is_packed_operand"(%map : !pdl.operation)
+  pdl.rewrite %map with "inline"
+}
+
+pdl.pattern @factor_out_of_sum : benefit(40) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %sum = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_invariant_factor"(%sum : !pdl.operation)
+  pdl.rewrite %sum with "factor_out"
+}
+
+pdl.pattern @reorder_contraction : benefit(35) {
+  %types = pdl.types
+  %input = pdl.operand
+  %inputs = pdl.operands
+  %sum = pdl.operation "tc.comprehension"(%input, %inputs : !pdl.value, !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_cheaper_order"(%sum : !pdl.operation)
+  pdl.rewrite %sum with "split_contraction"
+}

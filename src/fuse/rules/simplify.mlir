@@ -1,0 +1,48 @@
+// Rules that make one comprehension simpler.
+
+pdl.pattern @drop_unused : benefit(90) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %stage = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_unused_output"(%stage : !pdl.operation)
+  pdl.rewrite %stage with "drop_unused_outputs"
+}
+
+// A base that is overwritten whole, or that is all zeros.
+pdl.pattern @drop_base : benefit(85) {
+  %types = pdl.types
+  %input = pdl.operand
+  %inputs = pdl.operands
+  %stage = pdl.operation "tc.comprehension"(%input, %inputs : !pdl.value, !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_needless_base"(%stage : !pdl.operation)
+  pdl.rewrite %stage with "drop_needless_bases"
+}
+
+pdl.pattern @fold_constant_tensor : benefit(80) {
+  %types = pdl.types
+  %input = pdl.operand
+  %inputs = pdl.operands
+  %stage = pdl.operation "tc.comprehension"(%input, %inputs : !pdl.value, !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "reads_constant_tensor"(%stage : !pdl.operation)
+  pdl.rewrite %stage with "fold_constant_reads"
+}
+
+pdl.pattern @unroll_short_reduction : benefit(70) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %stage = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_few_terms"(%stage : !pdl.operation)
+  pdl.apply_native_constraint "is_matrix_product"(%stage : !pdl.operation) {isNegated = true}
+  pdl.rewrite %stage with "unroll"
+}
+
+// A map that reads a reduction at its own point is applied before the reduction is stored. That comes before inlining
+// the map into what reads it, which would compute it later and leave the reduction's tensor behind.
+pdl.pattern @epilogue_into_reduction : benefit(60) {
+  %types = pdl.types
+  %input = pdl.operand
+  %inputs = pdl.operands
+  %map = pdl.operation "tc.comprehension"(%input, %inputs : !pdl.value, !pdl.range<value>) -> (%types : !pdl.range<type>)
+  %reduction = pdl.apply_native_constraint "finished_reduction"(%map : !pdl.operation) : !pdl.operation
+  pdl.rewrite %map with "join"(%reduction : !pdl.operation)
+}

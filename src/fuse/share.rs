@@ -1,0 +1,46 @@
+//! Gathers stages that can share outer loops in a `tc.group`, so that the tensors between them stay in cache.
+
+use std::borrow::Cow;
+
+use super::graph::Graph;
+use crate::ir::OpId;
+use crate::tc::sharing::{independent_axes, worth_sharing};
+use crate::tc::{Group, Op, Stage};
+
+const MAX_STAGES: usize = 24;
+
+/// The operations that would be in a group for this one: itself if it is a stage, or those of a group of stages.
+fn members<'a>(graph: Graph<'a>, op: OpId) -> Option<&'a [Op]> {
+    let members = match graph.view(op)? {
+        Op::Group(group) => &group.body[..],
+        other => std::slice::from_ref(other),
+    };
+    members.iter().all(|op| op.as_stage().is_some_and(|stage| !stage.is_scatter())).then_some(members)
+}
+
+/// The nearest producer that can be put next to a stage or group, and that it pays to share loops with.
+pub fn sharing_producer(graph: Graph, op: OpId) -> Option<OpId> {
+    let own = members(graph, op)?;
+    graph.producers(op).into_iter().find(|&producer| {
+        members(graph, producer).is_some_and(|earlier| {
+            let stages: Vec<&Stage> = earlier.iter().chain(own).filter_map(Op::as_stage).collect();
+            stages.len() <= MAX_STAGES
+                && graph.in_the_way(producer, op).is_some()
+                && worth_sharing(graph.func(), &stages)
+        })
+    })
+}
+
+pub fn group(graph: Graph, first: OpId, second: OpId) -> Option<Op> {
+    Some(Op::Group(Group { body: [members(graph, first)?, members(graph, second)?].concat() }))
+}
+
+/// Whether a loop can run whole for one index of some axis after another.
+pub fn has_independent_axes(graph: Graph, op: OpId) -> bool {
+    let whole = graph.state.draft.collect(graph.module, op);
+    matches!(whole.as_deref(), Some(Op::For(each)) if !independent_axes(graph.func(), each).is_empty())
+}
+
+pub fn group_loop(graph: Graph, op: OpId) -> Option<Op> {
+    Some(Op::Group(Group { body: vec![graph.state.draft.collect(graph.module, op).map(Cow::into_owned)?] }))
+}

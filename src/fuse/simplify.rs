@@ -1,0 +1,91 @@
+//! Removes what a stage need not write or read: unused outputs, needless bases, and reads of a constant tensor.
+
+use cranelift_entity::EntityRef;
+
+use super::graph::Graph;
+use crate::base::Size;
+use crate::tc::sharing::whole_output;
+use crate::tc::{Expr, Load, Node, Output, Stage, TensorId};
+
+pub fn has_unused_output(graph: Graph, stage: &Stage) -> bool {
+    stage.outputs.iter().any(|output| !graph.is_used(output.tensor))
+}
+
+/// The unused outputs, and the stage without them if it has others.
+pub fn drop_unused_outputs(graph: Graph, stage: &Stage) -> (Vec<TensorId>, Option<Stage>) {
+    let mut stage = stage.clone();
+    let unused = stage.outputs.extract_if(.., |output| !graph.is_used(output.tensor)).map(|o| o.tensor).collect();
+    drop_unused_reductions(&mut stage);
+    (unused, (!stage.outputs.is_empty()).then_some(stage))
+}
+
+/// Drops the reductions and the nodes that no output needs.
+pub fn drop_unused_reductions(stage: &mut Stage) {
+    let needed = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
+    let mut kept = Vec::new();
+    let old = std::mem::take(&mut stage.reductions);
+    let mut numbers = vec![0; old.len()];
+    for (id, expr) in stage.body.iter() {
+        if let (Node::Reduced(number), true) = (&expr.node, needed[id.index()]) {
+            numbers[*number as usize] = kept.len() as u32;
+            kept.push(old[*number as usize]);
+        }
+    }
+    stage.reductions = kept;
+    if stage.reductions.is_empty() {
+        stage.axes.truncate(stage.parallel_rank());
+    }
+    stage.compact();
+    if (0..).zip(&numbers).any(|(old, new)| old != *new) {
+        stage.rebuild(Size::clone, |body, _, Expr { node, ty }, place| match node {
+            Node::Reduced(number) => body.add(Node::Reduced(numbers[number as usize]), ty, place),
+            node => body.add(node, ty, place),
+        });
+    }
+}
+
+/// The value of every element of a tensor, if they are all one constant.
+fn constant<'a>(graph: Graph<'a>, tensor: TensorId) -> Option<&'a Expr> {
+    let stage = graph.definition(tensor)?;
+    let output = stage.outputs.iter().find(|output| output.tensor == tensor)?;
+    let value = &stage.body[output.value];
+    let Node::Const(bits) = value.node else { return None };
+    let is_all_zero = bits == 0 && output.base.is_none() && output.scatter.is_none() && output.unproved == 0;
+    (is_all_zero || whole_output(graph.func(), stage, output).is_some()).then_some(value)
+}
+
+/// Whether an output has a base that it overwrites whole, or that is all zeros.
+fn is_needless(graph: Graph, stage: &Stage, output: &Output) -> bool {
+    output.base.is_some_and(|base| {
+        constant(graph, base).is_some_and(|value| value.node == Node::Const(0))
+            || whole_output(graph.func(), stage, output).is_some()
+    })
+}
+
+pub fn has_needless_base(graph: Graph, stage: &Stage) -> bool {
+    stage.outputs.iter().any(|output| is_needless(graph, stage, output))
+}
+
+pub fn drop_needless_bases(graph: Graph, stage: &Stage) -> Option<Stage> {
+    let mut new = stage.clone();
+    new.outputs.iter_mut().filter(|output| is_needless(graph, stage, output)).for_each(|output| output.base = None);
+    Some(new)
+}
+
+/// The constant that a read gives, if it cannot fail.
+fn constant_read(graph: Graph, load: &Load) -> Option<Node> {
+    let is_plain = load.unproved == 0 && load.subscripts.iter().all(|subscript| subscript.exact().is_some());
+    Some(constant(graph, load.tensor).filter(|_| is_plain)?.node.clone())
+}
+
+pub fn reads_constant_tensor(graph: Graph, stage: &Stage) -> bool {
+    stage.loads().any(|(_, load)| constant_read(graph, load).is_some())
+}
+
+pub fn fold_constant_reads(graph: Graph, stage: &Stage) -> Option<Stage> {
+    let mut stage = stage.clone();
+    stage.rebuild(Size::clone, |body, _, Expr { node, ty }, place| {
+        body.add(node.as_load().and_then(|load| constant_read(graph, load)).unwrap_or(node), ty, place)
+    });
+    Some(stage)
+}
