@@ -174,13 +174,7 @@ impl<'l, 'p> Builder<'l, 'p> {
     }
 
     pub fn identity(&mut self, combiner: Combiner, ty: ScalarType) -> ExprId {
-        match (combiner, ty.int_range()) {
-            (Combiner::Min, None) => self.float(f64::INFINITY, ty),
-            (Combiner::Max, None) => self.float(f64::NEG_INFINITY, ty),
-            (Combiner::Min, Some((_, greatest))) => self.integer(greatest, ty),
-            (Combiner::Max, Some((least, _))) => self.integer(least, ty),
-            _ => self.integer((combiner == Combiner::Mul).into(), ty),
-        }
+        self.add(Node::Const(combiner.identity(ty)), ty)
     }
 
     pub fn unary(&mut self, op: Unary, a: ExprId) -> ExprId {

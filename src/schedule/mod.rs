@@ -1,21 +1,145 @@
-//! Loop order, tiles, packing, threads and buffers.
+//! Decides how a function runs: its buffers, loop order, tiles, packing and threads.
+//!
+//! Nothing here knows an operator by name. Every choice comes from a stage's accesses and a model of their cost, and
+//! none from the number of threads, so that a result has the same bits on any pool.
 
+mod assemble;
+mod blocking;
+mod cache;
+mod collapse;
+mod display;
+mod footprint;
+mod hoist;
+mod integers;
+mod job;
+mod lifetimes;
+mod memory;
+mod operands;
+mod order;
 pub mod plan;
+mod registers;
+pub mod route;
+mod split;
+mod stages;
+mod storage;
+mod unit;
+mod work;
 
-pub use plan::Schedule;
+use std::collections::BTreeSet;
 
-use crate::base::{Size, Target};
-use crate::tc::Func;
+use rustc_hash::FxHashMap;
+
+use self::hoist::Slices;
+use self::memory::{Memory, row_major};
+pub use self::plan::Schedule;
+use self::plan::{Span, Step};
+use self::split::{Chunked, Splitter};
+use crate::base::{Size, Symbol, Target};
+use crate::tc::bounds::Spans;
+use crate::tc::{For, Func, Guess, Op, Param, TensorId};
 
 /// Schedules a function whose accesses the bounds pass has seen.
 /// `strides` are those of each tensor parameter and then of each result, in elements.
 pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target) -> Schedule {
-    let _ = (func, strides, target);
-    Schedule::default()
+    let (guess, mut func) = (Guess::new(func), func.clone());
+    let (ops, dense) = (std::mem::take(&mut func.body), writes_row_major(&func, strides));
+    let mut splitter = Splitter { func: &mut func, guess: &guess, chunked: Chunked::default() };
+    let (ops, chunked) = (splitter.ops(ops), splitter.chunked);
+    let (ops, storage) = storage::assign(&mut func, ops, dense);
+
+    let mut readers = FxHashMap::default();
+    count_readers(&ops, &mut readers);
+    storage::returned(&func).for_each(|tensor| *readers.entry(tensor).or_default() += 1);
+    let (spans, memory) = (Spans::new(&func), Memory::new(storage, strides, &chunked));
+    let mut planner = Planner { func, target, guess, spans, chunked: &chunked, readers, memory, slices: None };
+    let steps = planner.ops(&ops);
+
+    let mut schedule = Schedule { steps, symbols: symbols(&planner.func, strides), ..planner.memory.finish() };
+    schedule.names.extend((0..).map(Symbol::Size).zip(planner.func.sizes));
+    schedule
 }
 
-impl std::fmt::Display for Schedule {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        Ok(())
+/// The state of scheduling one function.
+struct Planner<'a> {
+    /// The function, for its tensors.
+    func: Func,
+    target: &'a Target,
+    guess: Guess,
+    spans: Spans,
+    chunked: &'a Chunked,
+    /// How many times each tensor is read, or seen by a loop or by the caller.
+    readers: FxHashMap<TensorId, usize>,
+    memory: Memory<'a>,
+    /// Set inside a loop that runs whole on each thread.
+    slices: Option<Slices>,
+}
+
+impl Planner<'_> {
+    fn ops(&mut self, ops: &[Op]) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for op in ops {
+            match op {
+                Op::Assert(assert) => steps.push(Step::Assert(assert.clone())),
+                Op::For(sequence) => steps.push(self.sequence(sequence)),
+                Op::Group(group) if let [Op::For(sequence)] = &group.body[..] => steps.push(self.hoisted(sequence)),
+                Op::Group(_) | Op::Stage(_) => steps.extend(self.stages(&storage::stages_of(op))),
+            }
+        }
+        steps
     }
+
+    fn sequence(&mut self, sequence: &For) -> Step {
+        let (symbol, span) = (Symbol::Step(sequence.step), Span::new(sequence.lo.clone(), &sequence.hi - &sequence.lo));
+        if let (Some(lo), Some(hi)) = (self.spans.of(&sequence.lo), self.spans.of(&sequence.hi)) {
+            self.spans.declare(symbol, lo, hi);
+        }
+        self.memory.name(symbol, sequence.name.clone());
+        self.memory.steps.push((symbol, span.interval()));
+        self.memory.lifetimes.enter();
+        let body = self.ops(&sequence.body);
+        // Threads that each run the whole loop are at different steps, so its buffers cannot take turns.
+        self.memory.lifetimes.leave(self.slices.is_some());
+        self.memory.steps.pop();
+        Step::Repeat { symbol, span, body }
+    }
+}
+
+fn count_readers(ops: &[Op], readers: &mut FxHashMap<TensorId, usize>) {
+    for op in ops {
+        match op {
+            Op::Stage(stage) => stage.inputs().for_each(|tensor| *readers.entry(tensor).or_default() += 1),
+            Op::For(sequence) => {
+                let seen = sequence.carried.iter().flat_map(|carried| [carried.init, carried.after]);
+                seen.for_each(|tensor| *readers.entry(tensor).or_default() += 1);
+                count_readers(&sequence.body, readers);
+            }
+            Op::Group(group) => count_readers(&group.body, readers),
+            Op::Assert(_) => {}
+        }
+    }
+}
+
+/// The value of each tensor parameter on entry, and whether it is written. Then the same for each result.
+fn arguments(func: &Func) -> impl Iterator<Item = (TensorId, bool)> {
+    let params = func.params.iter().filter_map(|param| match *param {
+        Param::Input(tensor) => Some((tensor, false)),
+        Param::Inout { before, .. } => Some((before, true)),
+        Param::Size(_) => None,
+    });
+    params.chain(func.results.iter().map(|(_, tensor)| (*tensor, true)))
+}
+
+fn writes_row_major(func: &Func, strides: &[Vec<Size>]) -> bool {
+    arguments(func).zip(strides).filter(|((_, written), _)| *written).all(|((tensor, _), strides)| {
+        let shape = &func.tensors[tensor].shape;
+        itertools::izip!(shape, strides, row_major(shape))
+            .all(|(extent, stride, dense)| *stride == dense || *extent == 1.into())
+    })
+}
+
+/// The sizes and strides that a call supplies.
+fn symbols(func: &Func, strides: &[Vec<Size>]) -> Vec<Symbol> {
+    let mut symbols: BTreeSet<Symbol> = (0..func.sizes.len() as u32).map(Symbol::Size).collect();
+    strides.iter().flatten().for_each(|stride| stride.for_each_symbol(|symbol| symbols.extend([symbol])));
+    symbols.into_iter().collect()
 }

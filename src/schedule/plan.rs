@@ -2,8 +2,10 @@
 //!
 //! Addresses, bounds and tile positions are all [`Size`] expressions. Pointers and loop counters are `Symbol::Local`s.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use crate::base::size::Interval;
 use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::{Assert, Stage, TensorId};
 
@@ -32,6 +34,8 @@ pub struct Schedule {
     pub shared_bytes: Size,
     /// The workspace that each worker needs besides.
     pub worker_bytes: Size,
+    /// The addresses and offsets of buffers, which the entry computes.
+    pub definitions: FxHashMap<Symbol, Size>,
     /// The user's names for sizes and loop variables, and ours for tiles.
     pub names: FxHashMap<Symbol, String>,
     /// Each temporary that is stored whole, with its shape.
@@ -94,12 +98,35 @@ pub struct Span {
     pub len: Size,
     /// Every positive value that `len` can have, if they are known.
     pub lengths: Option<Vec<i64>>,
+    /// A bound on `len` that is the same for every tile.
+    pub most: Size,
 }
 
 impl Span {
     /// The values `lo..lo + len`.
     pub fn new(lo: Size, len: Size) -> Span {
-        Span { lengths: len.as_constant().map(|len| vec![len]), lo, len }
+        Span { lengths: len.as_constant().map(|len| vec![len.max(0)]), most: len.clone(), lo, len }
+    }
+
+    /// One of the pieces of some width that this is cut into.
+    pub fn tile(&self, number: &Size, width: impl Into<Size>) -> Span {
+        let width = width.into();
+        let pieces = |all: &Vec<i64>| {
+            let width = width.as_constant()?;
+            Some(all.iter().flat_map(|len| [width.min(*len), len % width]).filter(|len| *len > 0).unique().collect())
+        };
+        let lengths: Option<Vec<i64>> = self.lengths.as_ref().and_then(pieces);
+        let start = number * &width;
+        let len = match (&self.len.as_constant(), lengths.as_deref()) {
+            (Some(_), Some(&[only])) => only.into(),
+            _ => (&self.len - &start).at_most(&width),
+        };
+        Span { lo: start + &self.lo, len, lengths, most: self.most.at_most(width) }
+    }
+
+    /// The values, unless there are none.
+    pub fn interval(&self) -> Interval {
+        Interval::up_to(&self.lo, &(&self.lo + &self.len))
     }
 
     /// The greatest length, if it is known.
@@ -125,7 +152,7 @@ pub struct View {
     pub strides: Vec<Size>,
     /// Set if one dimension is cut into panels.
     pub panel: Option<Panel>,
-    /// Whether a whole vector may be read wherever its first lane may.
+    /// Whether a whole vector of consecutive elements may be read or written wherever its first lane may.
     pub slack: bool,
 }
 
@@ -151,23 +178,6 @@ impl View {
             }
         };
         subscripts.into_iter().enumerate().map(offset).sum::<Size>() * self.element.bytes() as i64 + &self.base
-    }
-
-    /// How far, in elements, an access moves for one step of an axis. None unless each subscript is exact and linear
-    /// in that axis, or `None` itself to say that it does not move.
-    pub fn stride_along<'a>(
-        &self,
-        subscripts: impl IntoIterator<Item = Option<&'a Size>>,
-        axis: usize,
-    ) -> Option<Size> {
-        let mut total = Size::constant(0);
-        for (subscript, stride) in subscripts.into_iter().zip(&self.strides) {
-            if let Some(subscript) = subscript.filter(|subscript| subscript.axes() & 1 << axis != 0) {
-                let step = subscript.linear(Symbol::Axis(axis as u32))?.0;
-                total = total + (step.axes() == 0).then_some(step)? * stride;
-            }
-        }
-        Some(total)
     }
 }
 
@@ -207,6 +217,8 @@ pub struct Nest {
     pub order: Vec<usize>,
     /// The innermost body.
     pub tile: RegisterTile,
+    /// A bit for each reduction axis that is a sliding window.
+    pub windows: u64,
     /// Each term is `Mul` of two pairs of 16-bit integers, and means their dot product.
     pub pairs: bool,
     /// Integers are computed in 16-bit lanes, which hold all the bits that matter.

@@ -153,6 +153,14 @@ pub struct Site {
     pub place: Place,
 }
 
+impl Site {
+    /// A subscript out of bounds. It quotes the subscript and the extent.
+    pub fn out_of_bounds(tensor: &str, dimension: usize, place: Place) -> Site {
+        let message = format!("index {{0}} is out of bounds for dimension {dimension} of `{tensor}`, of extent {{1}}");
+        Site { kind: FaultKind::Index, message, place }
+    }
+}
+
 /// The sorts of error that a kernel may end with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FaultKind {

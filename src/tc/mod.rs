@@ -3,6 +3,7 @@
 pub mod bounds;
 pub mod dialect;
 mod expr;
+mod facts;
 mod func;
 mod guess;
 mod placement;

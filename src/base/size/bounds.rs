@@ -86,6 +86,28 @@ impl Size {
         limits
     }
 
+    /// An expression that is affine in the axes, and conditions under which this equals it: that none is negative.
+    /// Minima and maxima are taken to leave their one operand that uses axes as it is.
+    pub fn unclamped(&self) -> Option<(Size, Vec<Size>)> {
+        let (mut conditions, mut affine) = (Vec::new(), true);
+        let plain = self.rewrite(&mut |atom| {
+            let (moving, limits): (Vec<&Size>, Vec<&Size>) = atom.operands().iter().partition(|one| one.axes() != 0);
+            let inner = match (atom, &moving[..]) {
+                (_, []) => return Some(atom.clone().into()),
+                (Atom::Min(_) | Atom::Max(_), [moving]) => moving.unclamped(),
+                _ => None,
+            };
+            affine &= inner.is_some();
+            let (inner, more) = inner.unwrap_or_default();
+            let sign = if let Atom::Max(_) = atom { 1 } else { -1 };
+            conditions.extend(limits.into_iter().map(|limit| (&inner - limit) * sign).chain(more));
+            Some(inner)
+        });
+        let is_axis = |atom: &&Atom| matches!(atom, Atom::Symbol(Symbol::Axis(_)));
+        affine &= plain.terms().iter().all(|term| term.factors.iter().filter(is_axis).count() <= 1);
+        affine.then_some((plain, conditions))
+    }
+
     /// Bounds as one symbol varies.
     fn over(&self, symbol: Symbol, range: &Interval) -> Interval {
         if !self.uses(symbol) {

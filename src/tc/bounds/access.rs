@@ -112,10 +112,7 @@ impl Prover<'_> {
         for (dimension, (subscript, extent)) in subscripts.iter().zip(&tensor.shape).enumerate() {
             let safe = match subscript {
                 Subscript::Exact(index) => self.confine(index, &Interval::up_to(&0.into(), extent), at, domain, || {
-                    let name = &tensor.name;
-                    let message =
-                        format!("index {{0}} is out of bounds for dimension {dimension} of `{name}`, of extent {{1}}");
-                    (Site { kind: FaultKind::Index, message, place: at.place }, vec![extent.clone()])
+                    (Site::out_of_bounds(&tensor.name, dimension, at.place), vec![extent.clone()])
                 }),
                 Subscript::Data(id) => {
                     let least_extent = self.spans.of(extent).map_or(0, |extent| extent.0);

@@ -20,7 +20,8 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashSet;
 
 use self::checks::Checks;
-use self::numeric::{Span, Spans};
+pub use self::demand::certain_depths;
+pub use self::numeric::{Span, Spans};
 use super::{Assert, FaultKind, Func, Op, Site, Tensor, TensorId};
 use crate::base::size::{Interval, MAX_EXTENT};
 use crate::base::{Place, Size, Symbol};

@@ -1,0 +1,222 @@
+//! Loads and stores at the points of a tile: consecutive, broadcast, strided, transposed or gathered.
+
+use super::address::Spot;
+use super::analysis::Touch;
+use super::arithmetic::lane_of;
+use super::code::Code;
+use super::tile::{Edge, Tile};
+use crate::base::{ScalarType, Size};
+use crate::loops::{Access, Address, Lane, Op, Part, Type, Value};
+use crate::schedule::plan::View;
+use crate::schedule::route::Route;
+use crate::tc::{ExprId, Load};
+
+impl<'a> Tile<'a> {
+    fn route(&self, touch: Touch) -> &'a Route {
+        &self.analysis.routes[&touch][usize::from(self.interior)]
+    }
+
+    /// The type that holds a view's elements on their way to and from memory.
+    fn carrier(&self, view: &View, lanes: usize) -> Type {
+        let lane = if view.element == ScalarType::Bool { Lane::I32 } else { lane_of(view.element) };
+        Type::new(if self.analysis.nest.narrow && lanes > 1 { Lane::I16 } else { lane }, lanes)
+    }
+
+    /// The bytes between the lanes of an access.
+    fn lane_stride(&self, route: &Route) -> Size {
+        self.analysis.nest.tile.vector.and_then(|axis| route.stride(axis)).unwrap_or_default()
+    }
+
+    /// A load that is the same in every lane, read straight into them all, if it needs no check.
+    pub fn broadcast(&mut self, code: &mut Code, id: ExprId, load: &Load, point: usize, lanes: usize) -> Option<Value> {
+        let (view, route) = (&self.analysis.nest.views[&load.tensor], self.route(Touch::Read(id)));
+        (route.unproved == 0 && view.element != ScalarType::Bool).then(|| {
+            let address = self.spot(code, view, route, point, self.place(id)).address;
+            code.builder.load(self.carrier(view, lanes), Access { address, element: view.element, part: Part::Splat })
+        })
+    }
+
+    /// The value of a load at a point.
+    pub fn load(&mut self, code: &mut Code, id: ExprId, load: &Load, point: usize) -> Value {
+        let (view, route) = (&self.analysis.nest.views[&load.tensor], self.route(Touch::Read(id)));
+        let lanes = self.analysis.lanes(id);
+        if let Some(across) = self.transposing_axis(view, route, lanes).filter(|&axis| self.is_whole(axis)) {
+            return self.load_transposed(code, id, view, route, (point, across));
+        }
+        let mut spot = self.spot(code, view, route, point, self.place(id));
+        let mut inside = None;
+        for trouble in std::mem::take(&mut spot.troubles) {
+            let good = code.builder.apply(Op::Not, &[trouble.bad]);
+            if load.padding.is_some() || !self.report(code, Some(id), point, trouble) {
+                inside = Some(inside.map_or(good, |others| code.logic(Op::And, others, good)));
+            }
+        }
+        let part = match inside {
+            Some(inside) => {
+                let inside = code.spread(inside, lanes);
+                Part::Masked(self.only_active(code, inside, point))
+            }
+            None if lanes == 1 => Part::All,
+            None => self.part(code, view, route, point),
+        };
+        // A load that follows its own check may not move ahead of it.
+        let mut value = self.read(code, view, route, &spot, (self.carrier(view, lanes), part), route.unproved != 0);
+        if view.element == ScalarType::Bool {
+            value = code.is_nonzero(value);
+        }
+        if let (Some(padding), Some(inside)) = (load.padding, inside) {
+            self.inside.insert(self.slot(id, point), inside);
+            let padding = self.operand(code, padding, point, lanes);
+            if code.builder.as_constant(padding) != Some(0) {
+                let inside = code.spread(inside, lanes);
+                value = code.choose_lanes(inside, value, padding);
+            }
+        }
+        value
+    }
+
+    /// The lanes of an unchecked access that touch memory.
+    fn part(&mut self, code: &mut Code, view: &View, route: &Route, point: usize) -> Part {
+        let consecutive = route.gathered == 0 && self.lane_stride(route) == (view.element.bytes() as i64).into();
+        if view.slack && consecutive { Part::All } else { self.active_part(code, point) }
+    }
+
+    fn read(
+        &self,
+        code: &mut Code,
+        view: &View,
+        route: &Route,
+        spot: &Spot,
+        (ty, part): (Type, Part),
+        pinned: bool,
+    ) -> Value {
+        let mut access = Access { address: spot.address, element: view.element, part };
+        let (stride, size) = (self.lane_stride(route), view.element.bytes() as i64);
+        if let Some(mut offsets) = spot.offsets {
+            if stride.as_constant() != Some(0) {
+                let steps = (0..ty.lanes).map(|lane| stride.floor_div(size) * i64::from(lane));
+                let lane = if route.wide { Lane::I64 } else { Lane::I32 };
+                let steps = code.each_lane(steps, ty.with(lane));
+                offsets = code.sum_of_indices(offsets, steps);
+            }
+            let Address { base, index, offset } = access.address;
+            let base = index.map_or(base, |(index, scale)| {
+                let moved = code.name(index) * i64::from(scale) + code.name(base);
+                code.size(&moved)
+            });
+            access.address = Address { base, index: Some((offsets, size as u8)), offset };
+        } else if ty.lanes > 1 && stride.as_constant() != Some(size) {
+            let stride = code.size(&stride);
+            if pinned {
+                code.builder.fence();
+            }
+            return code.builder.load_strided(ty, access, stride);
+        }
+        if pinned { code.builder.load_here(ty, access) } else { code.builder.load(ty, access) }
+    }
+
+    /// An unrolled axis along which an access is consecutive, when its vectors are not.
+    fn transposing_axis(&self, view: &View, route: &Route, lanes: usize) -> Option<usize> {
+        let (nest, size) = (self.analysis.nest, Size::constant(view.element.bytes() as i64));
+        let across = |&axis: &usize| route.stride(axis).as_ref() == Some(&size) && self.cursors[axis].count > 1;
+        let suits = lanes > 1 && route.is_plain() && !nest.narrow && view.element != ScalarType::Bool;
+        let axis = self.analysis.radix.iter().map(|(axis, _)| *axis).find(across)?;
+        (suits && self.lane_stride(route) != size && !nest.stage.axes[axis].reduced).then_some(axis)
+    }
+
+    /// The square of points that holds a point: the first of them, and how many there are along `across`.
+    fn square(&self, point: usize, across: usize) -> (usize, usize) {
+        let lanes = self.analysis.nest.tile.lanes;
+        let first = self.analysis.position(point, across) / lanes * lanes;
+        (self.analysis.moved(point, across, first), lanes.min(self.cursors[across].count - first))
+    }
+
+    fn load_transposed(
+        &mut self,
+        code: &mut Code,
+        id: ExprId,
+        view: &View,
+        route: &Route,
+        at: (usize, usize),
+    ) -> Value {
+        let ((point, across), lanes) = (at, self.analysis.nest.tile.lanes);
+        let (corner, count) = self.square(point, across);
+        let (start, stride, active) = (self.bytes(route, corner), self.lane_stride(route), self.active_lanes(point));
+        let part = if count < lanes { Part::First(count as u8) } else { Part::All };
+        let row = |row: i64| {
+            let address = code.address(&(&start + (&active - 1).at_most(row) * &stride));
+            code.builder.load(self.carrier(view, lanes), Access { address, element: view.element, part })
+        };
+        let rows: Vec<Value> = (0..active.as_constant().unwrap_or(lanes as i64)).map(row).collect();
+        let first = self.analysis.position(corner, across);
+        for (step, column) in code.builder.transpose(&rows).into_iter().take(count).enumerate() {
+            self.remember(id, self.analysis.moved(point, across, first + step), column);
+        }
+        self.value(id, point)
+    }
+
+    /// Writes an output's values, one for each point.
+    pub fn store(&mut self, code: &mut Code, number: usize, values: &[(usize, Value)]) {
+        let stage = &self.analysis.nest.stage;
+        let (output, route) = (&stage.outputs[number], self.route(Touch::Write(number)));
+        let (view, lanes) = (&self.analysis.nest.views[&output.tensor], self.output_lanes());
+        if let Some(across) = self.transposing_axis(view, route, lanes).filter(|_| output.scatter.is_none()) {
+            return self.store_transposed(code, view, route, values, across);
+        }
+        for &(point, mut value) in values {
+            let mut spot = self.spot(code, view, route, point, stage.place);
+            for trouble in std::mem::take(&mut spot.troubles) {
+                self.report(code, None, point, trouble);
+            }
+            let part = if lanes == 1 { Part::All } else { self.part(code, view, route, point) };
+            if view.element == ScalarType::Bool {
+                value = code.count_of(value, Lane::I32);
+            }
+            if let Some(combiner) = output.scatter {
+                let old = self.read(code, view, route, &spot, (self.carrier(view, lanes), part), true);
+                value = code.combine(combiner, view.element, old, value);
+            }
+            let (access, stride) =
+                (Access { address: spot.address, element: view.element, part }, self.lane_stride(route));
+            if lanes == 1 || stride.as_constant() == Some(view.element.bytes() as i64) {
+                code.builder.store(value, access);
+            } else {
+                let stride = code.size(&stride);
+                code.builder.store_strided(value, access, stride);
+            }
+        }
+    }
+
+    fn store_transposed(
+        &mut self,
+        code: &mut Code,
+        view: &View,
+        route: &Route,
+        values: &[(usize, Value)],
+        across: usize,
+    ) {
+        let (analysis, stride) = (self.analysis, self.lane_stride(route));
+        let lanes = analysis.nest.tile.lanes;
+        for &(corner, _) in values.iter().filter(|(point, _)| analysis.position(*point, across) % lanes == 0) {
+            let (first, count) = (analysis.position(corner, across), self.square(corner, across).1);
+            let value_at =
+                |step| values.iter().find(|(point, _)| *point == analysis.moved(corner, across, first + step));
+            let rows: Vec<Value> = (0..count).filter_map(value_at).map(|(_, value)| *value).collect();
+            let part = match &self.cursors[across].edge {
+                Edge::Ragged(left) => {
+                    let wanted = (left - first as i64).at_most(count as i64);
+                    Part::Masked(code.lanes_nonnegative(&(wanted - 1), -1, lanes))
+                }
+                _ if count < lanes => Part::First(count as u8),
+                _ => Part::All,
+            };
+            let (start, active) = (self.bytes(route, corner), self.active_lanes(corner));
+            for (row, column) in (0..).zip(code.builder.transpose(&rows)) {
+                code.when_positive(&[&active - row], |code| {
+                    let address = code.address(&(&start + &stride * row));
+                    code.builder.store(column, Access { address, element: view.element, part });
+                });
+            }
+        }
+    }
+}

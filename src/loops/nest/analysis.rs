@@ -1,0 +1,123 @@
+//! What is worked out once for a nest, before any of its tiles is built.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+
+use crate::base::{Size, Target};
+use crate::schedule::plan::Nest;
+use crate::schedule::route::Route;
+use crate::tc::bounds::certain_depths;
+use crate::tc::{ExprId, Subscript};
+
+/// A read or a write of a nest.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Touch {
+    /// A load.
+    Read(ExprId),
+    /// An output.
+    Write(usize),
+}
+
+/// A nest, and facts about its nodes and accesses.
+pub struct Analysis<'a> {
+    /// The nest.
+    pub nest: &'a Nest,
+    /// The machine.
+    pub target: &'a Target,
+    /// For each node, a bit for each axis that it uses.
+    pub axes: Vec<u64>,
+    /// For each node, whether it is needed wherever it is computed.
+    pub certain: Vec<bool>,
+    /// For each node, whether it or a node that it uses can fail.
+    pub fallible: Vec<bool>,
+    /// The unrolled axes, each with the distance between its positions in a point's number: fastest first, and a
+    /// reduction axis last.
+    pub radix: Vec<(usize, usize)>,
+    /// The number of points in a whole tile.
+    pub points: usize,
+    /// How each access goes at the border and in the interior.
+    pub routes: FxHashMap<Touch, [Route; 2]>,
+    /// A tile is in the interior if none of these is negative at any of its points.
+    pub interior: Vec<Size>,
+}
+
+impl<'a> Analysis<'a> {
+    /// Studies a nest.
+    pub fn new(nest: &'a Nest, target: &'a Target) -> Analysis<'a> {
+        let (stage, tile) = (&nest.stage, &nest.tile);
+        let mut unrolled: Vec<usize> = (0..stage.axes.len()).filter(|&axis| tile.unroll[axis] > 1).collect();
+        // What varies along the fastest axis stays in registers while the slower axis moves.
+        unrolled.sort_by_key(|&axis| (stage.axes[axis].reduced, tile.unroll[axis], Some(axis) != tile.vector));
+        let mut points = 1;
+        let radix = unrolled.into_iter().map(|axis| {
+            (axis, {
+                points *= tile.unroll[axis];
+                points / tile.unroll[axis]
+            })
+        });
+        let radix = radix.collect();
+
+        let (mut routes, mut interior) = (FxHashMap::default(), Vec::new());
+        let reads = stage.loads().map(|(id, load)| (Touch::Read(id), load.tensor, &load.subscripts, load.unproved));
+        let writes =
+            stage.outputs.iter().enumerate().map(|(at, o)| (Touch::Write(at), o.tensor, &o.subscripts, o.unproved));
+        let axes = stage.body.axes_used(stage.parallel_axes());
+        let moving = (0..stage.axes.len()).filter(|&axis| tile.width(axis) > 1).fold(0, |all, axis| all | 1 << axis);
+        let boxed =
+            nest.spans.iter().enumerate().filter(|(_, span)| span.is_some()).fold(0, |all, (at, _)| all | 1 << at);
+        for (touch, tensor, subscripts, mut unproved) in reads.chain(writes) {
+            let view = &nest.views[&tensor];
+            let border = Route::new(view, subscripts.clone(), unproved, tile.vector, &axes, moving);
+            let mut simpler = subscripts.clone();
+            for (dimension, subscript) in simpler.iter_mut().enumerate() {
+                let Subscript::Exact(size) = subscript else { continue };
+                let Some((plain, conditions)) = size.unclamped().filter(|_| size.axes() & !boxed == 0) else {
+                    continue;
+                };
+                interior.extend(conditions);
+                if unproved & 1 << dimension != 0 {
+                    unproved &= !(1 << dimension);
+                    interior.extend([plain.clone(), &view.shape[dimension] - &plain - 1]);
+                }
+                *size = plain;
+            }
+            let same = (&simpler, unproved) == (subscripts, border.unproved);
+            let inner =
+                if same { border.clone() } else { Route::new(view, simpler, unproved, tile.vector, &axes, moving) };
+            routes.insert(touch, [border, inner]);
+        }
+        interior.sort_unstable();
+        interior.dedup_by(|weaker, kept| weaker.terms() == kept.terms());
+
+        let certain = certain_depths(stage).iter().map(Option::is_some).collect();
+        Analysis { nest, target, axes, certain, fallible: stage.body.fallible(), radix, points, routes, interior }
+    }
+
+    /// Whether a node differs between the lanes of a vector.
+    pub fn varies(&self, id: ExprId) -> bool {
+        self.nest.tile.vector.is_some_and(|axis| self.axes[id.index()] & 1 << axis != 0)
+    }
+
+    /// The lanes of a node's value.
+    pub fn lanes(&self, id: ExprId) -> usize {
+        if self.varies(id) { self.nest.tile.lanes } else { 1 }
+    }
+
+    /// Some nodes and all that they use, operands first.
+    pub fn cone(&self, roots: &[ExprId]) -> Vec<ExprId> {
+        let reached = self.nest.stage.body.reachable(roots.iter().copied());
+        (0..reached.len()).filter(|&at| reached[at]).map(ExprId::new).collect()
+    }
+
+    /// The position of a point along an axis.
+    pub fn position(&self, point: usize, axis: usize) -> usize {
+        let place = self.radix.iter().find(|(other, _)| *other == axis);
+        place.map_or(0, |(_, distance)| point / distance % self.nest.tile.unroll[axis])
+    }
+
+    /// A point, moved to a position along an axis.
+    pub fn moved(&self, point: usize, axis: usize, position: usize) -> usize {
+        let distance = self.radix.iter().find(|(other, _)| *other == axis).map_or(0, |(_, distance)| *distance);
+        point - self.position(point, axis) * distance + position * distance
+    }
+}

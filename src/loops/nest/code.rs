@@ -1,0 +1,181 @@
+//! A function under construction: what its symbols stand for, and loops and choices over size expressions.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::base::{ScalarType, Size, Symbol, Target};
+use crate::loops::{Access, Address, Block, Builder, Condition, Op, Part, Type, Value};
+use crate::schedule::plan::{FIRST_FREE_LOCAL, SCRATCH, SHARED, Schedule, Span, argument};
+use crate::tc::Site;
+
+/// The address of the call's `Fault`.
+pub const FAULT: Symbol = Symbol::Local(FIRST_FREE_LOCAL);
+/// The address of worker 0's scratch memory.
+const FIRST_SCRATCH: Symbol = Symbol::Local(FIRST_FREE_LOCAL + 1);
+/// The distance to the next worker's.
+const SCRATCH_BYTES: Symbol = Symbol::Local(FIRST_FREE_LOCAL + 2);
+
+/// The entry or a leaf.
+pub struct Code<'a> {
+    /// Its instructions.
+    pub builder: Builder<'a>,
+    /// The errors of the whole kernel so far.
+    pub sites: IndexSet<Site, FxBuildHasher>,
+    /// In a leaf: the symbols that its caller supplies, in order.
+    pub captured: IndexSet<Symbol, FxBuildHasher>,
+    /// The counters of the open loops.
+    pub(super) counters: Vec<Symbol>,
+    schedule: &'a Schedule,
+    is_leaf: bool,
+    values: FxHashMap<Symbol, Value>,
+    next_local: u32,
+}
+
+impl<'a> Code<'a> {
+    /// Starts the entry.
+    pub fn entry(schedule: &'a Schedule, target: &'a Target) -> Code<'a> {
+        let (sites, captured, counters, values) = Default::default();
+        let (builder, next_local) = (Builder::new(target), FIRST_FREE_LOCAL + 3);
+        Code { builder, sites, captured, counters, schedule, is_leaf: false, values, next_local }
+    }
+
+    /// Starts a leaf, and lends it the list of sites.
+    pub fn leaf(&mut self) -> Code<'a> {
+        Code {
+            sites: std::mem::take(&mut self.sites),
+            is_leaf: true,
+            ..Code::entry(self.schedule, self.builder.target())
+        }
+    }
+
+    /// The value of a symbol.
+    pub fn symbol(&mut self, symbol: Symbol) -> Value {
+        if let Some(&value) = self.values.get(&symbol) {
+            return value;
+        }
+        let schedule = self.schedule;
+        let slot = match symbol {
+            SCRATCH => {
+                let worker = self.builder.param(3);
+                let worker = self.name(worker);
+                return self.size(&(worker * SCRATCH_BYTES + FIRST_SCRATCH));
+            }
+            _ if self.is_leaf => self.captured.insert_full(symbol).0,
+            SHARED => return self.builder.param(1),
+            FAULT => return self.builder.param(3),
+            FIRST_SCRATCH => return self.size(&(&schedule.shared_bytes + SHARED)),
+            SCRATCH_BYTES => return self.size(&schedule.worker_bytes),
+            _ => match (schedule.definitions.get(&symbol), schedule.symbols.binary_search(&symbol)) {
+                (Some(definition), _) => return self.size(definition),
+                (None, Ok(position)) => schedule.addresses + position,
+                (None, Err(_)) => (0..schedule.addresses).find(|&at| argument(at) == symbol).expect("a known symbol"),
+            },
+        };
+        let address = Address { offset: 8 * slot as i32, ..self.builder.param(0).into() };
+        self.builder.load(Type::INDEX, word(address))
+    }
+
+    /// Gives a symbol its value.
+    pub fn bind(&mut self, symbol: Symbol, value: Value) {
+        self.values.insert(symbol, value);
+    }
+
+    /// A scalar index as a size expression.
+    pub fn name(&mut self, value: Value) -> Size {
+        match self.builder.as_constant(value) {
+            Some(bits) => Size::constant(bits as i64),
+            None => self.local(value).into(),
+        }
+    }
+
+    fn local(&mut self, value: Value) -> Symbol {
+        self.next_local += 1;
+        self.bind(Symbol::Local(self.next_local), value);
+        Symbol::Local(self.next_local)
+    }
+
+    /// Runs `body` `count` times, if that is positive, with the number of passes so far and the carried values.
+    pub fn repeat(
+        &mut self,
+        count: &Size,
+        init: Vec<Value>,
+        body: impl FnOnce(&mut Self, Size, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if count.as_constant() == Some(1) {
+            return body(self, 0.into(), init);
+        }
+        self.guarded(&[count - 1], init, |code, init| {
+            let count = code.size(count);
+            let (counter, carried) = code.builder.open_counted(count, &init);
+            let symbol = code.local(counter.value);
+            code.counters.push(symbol);
+            let next = body(code, symbol.into(), carried.iter().map(|carry| carry.current).collect());
+            code.counters.pop();
+            code.builder.close_counted(counter, carried, next)
+        })
+    }
+
+    /// Runs `body` once for each value of a span, with `symbol` standing for it.
+    pub fn sequence(&mut self, symbol: Symbol, span: &Span, body: impl FnOnce(&mut Self)) {
+        self.repeat(&span.len, Vec::new(), |code, done, _| {
+            let value = code.size(&(done + &span.lo));
+            code.bind(symbol, value);
+            code.builder.fence();
+            body(code);
+            code.values.remove(&symbol);
+            Vec::new()
+        });
+    }
+
+    /// Runs `body` if every size is positive.
+    pub fn when_positive(&mut self, sizes: &[Size], body: impl FnOnce(&mut Self)) {
+        let conditions: Vec<Size> = sizes.iter().map(|size| size - 1).collect();
+        self.guarded(&conditions, Vec::new(), |code, none| {
+            body(code);
+            none
+        });
+    }
+
+    /// Passes `values` through `body` if no condition is negative.
+    pub fn guarded(
+        &mut self,
+        conditions: &[Size],
+        values: Vec<Value>,
+        body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        match self.all_nonnegative(conditions) {
+            Ok(true) => body(self, values),
+            Ok(false) => values,
+            Err(holds) => {
+                let taken = self.arm(|code| body(code, values.clone()));
+                self.builder.choose(holds, false, [taken, Block { insts: Vec::new(), yields: values }])
+            }
+        }
+    }
+
+    /// One arm of a choice.
+    pub fn arm(&mut self, body: impl FnOnce(&mut Self) -> Vec<Value>) -> Block {
+        self.builder.open_arm();
+        let yields = body(self);
+        self.builder.close_arm(yields)
+    }
+
+    /// Whether no condition is negative: known now, or else as a value.
+    pub fn all_nonnegative(&mut self, conditions: &[Size]) -> Result<bool, Value> {
+        if conditions.iter().any(|condition| condition.as_constant().is_some_and(|value| value < 0)) {
+            return Ok(false);
+        }
+        let mut signs = None;
+        for condition in conditions.iter().filter(|condition| !condition.is_nonnegative(&[])) {
+            let value = self.size(condition);
+            signs = Some(signs.map_or(value, |others| self.builder.apply(Op::Or, &[others, value])));
+        }
+        let zero = self.builder.index(0);
+        signs.map_or(Ok(true), |signs| Err(self.builder.compare(Condition::Le, zero, signs)))
+    }
+}
+
+/// The 64 bits at an address.
+pub fn word(address: Address) -> Access {
+    Access { address, element: ScalarType::I64, part: Part::All }
+}

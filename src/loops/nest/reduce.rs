@@ -1,0 +1,333 @@
+//! The loops over a tile's reduction axes, with an accumulator in a register for each point.
+
+use super::analysis::Analysis;
+use super::arithmetic::lane_of;
+use super::code::Code;
+use super::tile::{Cursor, Edge, Tile};
+use crate::base::{Isa, ScalarType, Size};
+use crate::loops::{Block, Condition, Inst, Lane, Op, Type, Value};
+use crate::schedule::plan::Span;
+use crate::tc::{Binary, Combiner, Compare, ExprId, FaultKind, Node, Reduction, Site, Subscript};
+
+/// A float accumulator takes at most this many terms before it is added to the next level's.
+const TERMS_PER_BLOCK: i64 = 1024;
+/// And one of that level takes this many blocks.
+const BLOCKS_PER_GROUP: i64 = 256;
+/// Short loops are unrolled while that makes no more than this many instructions, roughly.
+const UNROLL_BUDGET: i64 = 160;
+/// Only a loop this long, with this many accumulators, repays the test for NaN after it.
+const OPTIMISTIC: (i64, usize) = (48, 6);
+
+/// One run of a tile's reductions.
+struct Fold<'a> {
+    analysis: &'a Analysis<'a>,
+    terms: Vec<ExprId>,
+    nodes: Vec<ExprId>,
+    /// Each accumulator's point and reduction, and where it starts among the carried values.
+    accumulators: Vec<(usize, Reduction, usize)>,
+    /// Whether `min` and `max` may lose NaN.
+    optimistic: bool,
+}
+
+impl Analysis<'_> {
+    /// Runs a tile's reductions, and gives their nodes the results.
+    pub fn reduce(&self, code: &mut Code, tile: &mut Tile) {
+        let stage = &self.nest.stage;
+        self.compute_calls_early(code, tile);
+        let innermost = self.nest.order[stage.axes.len() - 1];
+        let copies = Cursor { start: 0.into(), count: self.nest.tile.unroll[innermost], edge: Edge::Whole };
+        let (mut accumulators, mut next) = (Vec::new(), 0);
+        for (point, &reduction) in itertools::iproduct!(tile.entering(innermost, copies).points(), &stage.reductions) {
+            accumulators.push((point, reduction, next));
+            next += width(reduction);
+        }
+        let terms: Vec<ExprId> = stage.reductions.iter().map(|reduction| reduction.term).collect();
+        let mut fold = Fold { analysis: self, nodes: self.cone(&terms), terms, accumulators, optimistic: false };
+        fold.optimistic = fold.can_check_afterwards();
+        let mut values = fold.run(code, tile);
+        if fold.optimistic {
+            fold.optimistic = false;
+            let met_nan = code.builder.effect(Type::BOOL, Inst::TakeInvalid);
+            let again = code.arm(|code| {
+                let exact = fold.run(code, tile);
+                code.builder.effect(Type::BOOL, Inst::TakeInvalid);
+                exact
+            });
+            values = code.builder.choose(met_nan, true, [again, Block { insts: Vec::new(), yields: values }]);
+        }
+        for (id, expr) in stage.body.iter() {
+            let Node::Reduced(number) = expr.node else { continue };
+            for point in tile.points() {
+                let value = fold.result(code, &values, point, number as usize, tile.output_lanes());
+                tile.remember(id, point, value);
+            }
+        }
+    }
+}
+
+/// How many values an accumulator is: the extreme and its index, for `argmin` and `argmax`.
+fn width(reduction: Reduction) -> usize {
+    if matches!(reduction.combiner, Combiner::ArgMin | Combiner::ArgMax) { 2 } else { 1 }
+}
+
+impl Fold<'_> {
+    fn ty(&self, reduction: Reduction) -> ScalarType {
+        self.analysis.nest.stage.body[reduction.term].ty
+    }
+
+    /// Whether to use the one-instruction `min` and `max`, and run again in the rare case that they meet a NaN.
+    fn can_check_afterwards(&self) -> bool {
+        let nest = self.analysis.nest;
+        let picks = |r: &Reduction| matches!(r.combiner, Combiner::Min | Combiner::Max) && self.ty(*r).is_float();
+        let long = |span: &Option<Span>| span.as_ref().is_some_and(|s| s.longest().is_none_or(|n| n >= OPTIMISTIC.0));
+        self.analysis.target.isa != Isa::Portable
+            && nest.stage.reductions.iter().all(picks)
+            && nest.tile.unroll.iter().filter(|unroll| **unroll > 1).count() > 1
+            && self.accumulators.len() >= OPTIMISTIC.1
+            && nest.spans[nest.stage.parallel_rank()..].iter().any(long)
+            && self.nodes.iter().all(|&id| !matches!(nest.stage.body[id].node, Node::Call(..)))
+    }
+
+    fn run(&self, code: &mut Code, tile: &Tile) -> Vec<Value> {
+        let stage = &self.analysis.nest.stage;
+        let mut tile = tile.clone();
+        let first = self.span(code, &mut tile, stage.parallel_rank());
+        if let (Some(reduction), None) =
+            (stage.reductions.iter().find(|r| width(**r) == 2), &self.analysis.nest.spans[stage.axes.len() - 1])
+        {
+            let name = if reduction.combiner == Combiner::ArgMin { "argmin" } else { "argmax" };
+            let message = format!("`{name}` has nothing to choose from: its range is empty");
+            let (len, one) = (code.size(&first.len), code.builder.index(1));
+            let empty = code.builder.compare(Condition::Lt, len, one);
+            code.fail_if(empty, &Site { kind: FaultKind::Arithmetic, message, place: stage.place }, |_| Vec::new());
+        }
+        let start = self.identities(code, &first.lo);
+        self.axis(code, &tile, stage.parallel_rank(), &first, start)
+    }
+
+    fn identities(&self, code: &mut Code, first_index: &Size) -> Vec<Value> {
+        let (nest, mut values) = (self.analysis.nest, Vec::new());
+        for &(_, reduction, _) in &self.accumulators {
+            let ty = self.ty(reduction);
+            let lanes = Type::new(if ty == ScalarType::Bool { Lane::I32 } else { lane_of(ty) }, nest.tile.lanes);
+            let bits = reduction.combiner.identity(ty);
+            values.push(if ty.is_float() {
+                code.builder.float(lanes, f64::from_bits(bits))
+            } else {
+                code.builder.bits(lanes, bits)
+            });
+            if width(reduction) == 2 {
+                values.push(code.linear_lanes(first_index, 0, lanes.with(Lane::I32)));
+            }
+        }
+        values
+    }
+
+    /// The range of the loop at some depth.
+    fn span(&self, code: &mut Code, tile: &mut Tile, depth: usize) -> Span {
+        let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
+        nest.spans[axis].clone().unwrap_or_else(|| {
+            let [lo, hi] = [&nest.stage.axes[axis].lo, &nest.stage.axes[axis].hi].map(|bound| match bound {
+                Subscript::Exact(size) => tile.at(size, 0),
+                Subscript::Data(id) => tile.data_bound(code, *id),
+            });
+            Span::new(lo.clone(), hi - lo)
+        })
+    }
+
+    /// The most passes, of the loops from some depth inwards, that add to one accumulator, if that is known.
+    fn passes(&self, depth: usize) -> Option<i64> {
+        let nest = self.analysis.nest;
+        nest.order[depth..].iter().try_fold(1i64, |all, &axis| {
+            let longest = nest.spans[axis].as_ref()?.longest()?;
+            Some(all.saturating_mul((longest as u64).div_ceil(nest.tile.width(axis) as u64) as i64))
+        })
+    }
+
+    /// One loop, in blocks with accumulators of their own if it is a long sum of floats.
+    fn axis(&self, code: &mut Code, tile: &Tile, depth: usize, span: &Span, values: Vec<Value>) -> Vec<Value> {
+        let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
+        let rounds = |r: &Reduction| r.combiner == Combiner::Add && self.ty(*r) == ScalarType::F32;
+        let inner_window =
+            depth > nest.stage.parallel_rank() && span.longest().is_none() && nest.windows & 1 << axis != 0;
+        if !nest.stage.reductions.iter().any(rounds)
+            || inner_window
+            || self.passes(depth).is_some_and(|n| n <= TERMS_PER_BLOCK)
+        {
+            return self.terms_along(code, tile, depth, span, values);
+        }
+        let inner = self.passes(depth + 1).map_or(4, |n| if n > TERMS_PER_BLOCK { n / TERMS_PER_BLOCK + 1 } else { n });
+        let block = (TERMS_PER_BLOCK / inner.max(1)).max(1) * nest.tile.width(axis) as i64;
+        let levels = [block * BLOCKS_PER_GROUP, block];
+        let levels: Vec<i64> =
+            levels.into_iter().filter(|&size| span.longest().is_none_or(|most| most > size)).collect();
+        self.blocks(code, tile, depth, span, values, &levels)
+    }
+
+    fn blocks(
+        &self,
+        code: &mut Code,
+        tile: &Tile,
+        depth: usize,
+        span: &Span,
+        values: Vec<Value>,
+        sizes: &[i64],
+    ) -> Vec<Value> {
+        let Some((&size, smaller)) = sizes.split_first() else {
+            return self.terms_along(code, tile, depth, span, values);
+        };
+        code.repeat(&span.len.ceil_div(size), values, |code, done, values| {
+            let mut block = span.tile(&done, size);
+            block.len = code.settled(&block.len);
+            let start = self.identities(code, &block.lo);
+            let sums = self.blocks(code, tile, depth, &block, start, smaller);
+            let merged = self.accumulators.iter().flat_map(|&(_, reduction, at)| {
+                self.merge(code, reduction, &values[at..at + width(reduction)], &sums[at..at + width(reduction)])
+            });
+            merged.collect()
+        })
+    }
+
+    fn terms_along(
+        &self,
+        code: &mut Code,
+        tile: &Tile,
+        depth: usize,
+        span: &Span,
+        mut values: Vec<Value>,
+    ) -> Vec<Value> {
+        let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
+        let mut visit = |code: &mut Code, cursor: Cursor, values: Vec<Value>| {
+            let mut tile = tile.entering(axis, cursor);
+            if depth + 1 == nest.order.len() {
+                return self.step(code, &mut tile, values);
+            }
+            let inner = self.span(code, &mut tile, depth + 1);
+            self.axis(code, &tile, depth + 1, &inner, values)
+        };
+        let size = (self.accumulators.len() + self.nodes.len()) as i64 * if tile.interior { 1 } else { 4 };
+        let calls = self.nodes.iter().any(|&id| matches!(nest.stage.body[id].node, Node::Call(..)));
+        let short = !calls && self.passes(depth).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
+        match span.len.as_constant().filter(|_| short && nest.tile.width(axis) == 1) {
+            Some(len) => {
+                for step in 0..len {
+                    values = visit(code, Cursor { start: &span.lo + step, count: 1, edge: Edge::Whole }, values);
+                    code.builder.forget_loads();
+                }
+                values
+            }
+            None => self.analysis.sweep(code, axis, span, values, &mut visit),
+        }
+    }
+
+    /// Folds in one term at each point.
+    fn step(&self, code: &mut Code, tile: &mut Tile, mut values: Vec<Value>) -> Vec<Value> {
+        let (nest, points) = (self.analysis.nest, tile.points());
+        let along_terms = tile.output_lanes() < nest.tile.lanes;
+        for some in points.chunks(self.analysis.interleaving(&self.nodes, values.len())) {
+            tile.compute(code, &self.nodes, some);
+            for &(point, reduction, at) in self.accumulators.iter().filter(|(point, ..)| some.contains(point)) {
+                let old = &mut values[at..at + width(reduction)];
+                let new = self.fold_in(code, tile, point, reduction, old);
+                let active = along_terms.then(|| tile.active_mask(code, point)).flatten();
+                for (old, new) in old.iter_mut().zip(new) {
+                    *old = active.map_or(new, |active| code.builder.select(active, new, *old));
+                }
+            }
+        }
+        tile.raise_needed(code, &self.terms);
+        values
+    }
+
+    fn fold_in(
+        &self,
+        code: &mut Code,
+        tile: &mut Tile,
+        point: usize,
+        reduction: Reduction,
+        old: &[Value],
+    ) -> Vec<Value> {
+        let (nest, ty) = (self.analysis.nest, self.ty(reduction));
+        let lanes = nest.tile.lanes;
+        let product = reduction.contract || nest.pairs;
+        if let (&Node::Binary(Binary::Mul, a, b), true) = (&nest.stage.body[reduction.term].node, product) {
+            let [a, b] = [a, b].map(|factor| tile.operand(code, factor, point, lanes));
+            let sum = if nest.pairs {
+                code.builder.apply(Op::DotPairs, &[a, b, old[0]])
+            } else {
+                code.builder.mul_add(a, b, old[0])
+            };
+            return vec![sum];
+        }
+        let mut term = tile.operand(code, reduction.term, point, lanes);
+        if ty == ScalarType::Bool {
+            term = code.count_of(term, Lane::I32);
+        }
+        if width(reduction) == 1 {
+            return self.merge(code, reduction, old, &[term]);
+        }
+        let axis = nest.stage.axes.len() - 1;
+        let step = i64::from(nest.tile.vector == Some(axis));
+        let index = code.linear_lanes(&tile.at(&Size::axis(axis), point), step, Type::new(Lane::I32, lanes));
+        let wins = self.beats(code, reduction, term, old[0]);
+        vec![code.builder.select(wins, term, old[0]), code.builder.select(wins, index, old[1])]
+    }
+
+    /// Where `new` is strictly nearer the extreme than `old`. NaN is the nearest.
+    fn beats(&self, code: &mut Code, reduction: Reduction, new: Value, old: Value) -> Value {
+        let ty = Some(self.ty(reduction)).filter(|ty| *ty != ScalarType::Bool).unwrap_or(ScalarType::I32);
+        let (low, high) = if reduction.combiner == Combiner::ArgMin { (new, old) } else { (old, new) };
+        if !ty.is_float() {
+            return code.compare(Compare::Lt, ty, low, high);
+        }
+        let (loses, is_number) = (code.compare(Compare::Le, ty, high, low), code.compare(Compare::Eq, ty, old, old));
+        code.builder.apply(Op::AndNot, &[loses, is_number])
+    }
+
+    /// Two accumulators as one.
+    fn merge(&self, code: &mut Code, reduction: Reduction, a: &[Value], b: &[Value]) -> Vec<Value> {
+        match reduction.combiner {
+            Combiner::Min if self.optimistic => vec![code.builder.apply(Op::PickLess, &[a[0], b[0]])],
+            Combiner::Max if self.optimistic => vec![code.builder.apply(Op::PickGreater, &[a[0], b[0]])],
+            Combiner::ArgMin | Combiner::ArgMax => {
+                let (wins, loses) = (self.beats(code, reduction, b[0], a[0]), self.beats(code, reduction, a[0], b[0]));
+                let earlier = code.builder.compare(Condition::Lt, b[1], a[1]);
+                let wins_tie = code.logic(Op::AndNot, loses, earlier);
+                let chosen = code.logic(Op::Or, wins, wins_tie);
+                vec![code.builder.select(chosen, b[0], a[0]), code.builder.select(chosen, b[1], a[1])]
+            }
+            combiner => vec![code.combine(combiner, self.ty(reduction), a[0], b[0])],
+        }
+    }
+
+    /// A reduction's result at a point: its accumulators merged, and their lanes too if `lanes` is 1.
+    fn result(&self, code: &mut Code, values: &[Value], point: usize, number: usize, lanes: usize) -> Value {
+        let nest = self.analysis.nest;
+        let (reduction, innermost) = (nest.stage.reductions[number], nest.order[nest.order.len() - 1]);
+        let own = self.accumulators.iter().skip(number).step_by(nest.stage.reductions.len());
+        let own = own.filter(|(other, ..)| self.analysis.moved(*other, innermost, 0) == point);
+        let mut copies: Vec<Vec<Value>> = own.map(|&(_, _, at)| values[at..at + width(reduction)].to_vec()).collect();
+        while copies.len() > 1 {
+            let pair = |pair: &[Vec<Value>]| {
+                pair.get(1).map_or_else(|| pair[0].clone(), |b| self.merge(code, reduction, &pair[0], b))
+            };
+            copies = copies.chunks(2).map(pair).collect();
+        }
+        let mut merged = copies.swap_remove(0);
+        if lanes == 1 {
+            merged = code.across_lanes(merged, |code, a, b| self.merge(code, reduction, a, b));
+        }
+        match merged[..] {
+            [truth] if self.ty(reduction) == ScalarType::Bool => code.is_nonzero(truth),
+            _ => merged[merged.len() - 1],
+        }
+    }
+}
+
+impl Code<'_> {
+    /// One step of a sum, product, minimum or maximum. Bools are 0 and 1 here.
+    pub fn combine(&mut self, combiner: Combiner, ty: ScalarType, old: Value, new: Value) -> Value {
+        let ty = if ty == ScalarType::Bool { ScalarType::I32 } else { ty };
+        self.binary(combiner.operator(), ty, old, new)
+    }
+}

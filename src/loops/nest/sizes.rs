@@ -1,0 +1,125 @@
+//! Size expressions as values, as addresses, and across the lanes of a vector.
+
+use smallvec::SmallVec;
+
+use super::code::Code;
+use crate::base::Size;
+use crate::base::size::Atom;
+use crate::loops::{Address, Condition, Lane, Op, Type, Value};
+use crate::schedule::route::LANE_REACH;
+
+impl Code<'_> {
+    /// The value of an expression, in wrapping arithmetic.
+    pub fn size(&mut self, size: &Size) -> Value {
+        self.evaluate(size, &mut |code, op, a, b| code.builder.apply(op, &[a, b]))
+    }
+
+    /// The value of an expression, and whether any step of computing it overflows.
+    pub fn checked_size(&mut self, size: &Size) -> (Value, Value) {
+        let mut overflow = self.builder.bits(Type::BOOL, size.overflows().into());
+        let value = self.evaluate(size, &mut |code, op, a, b| {
+            if let Op::Add | Op::Mul = op {
+                let test = if op == Op::Add { Op::AddOverflows } else { Op::MulOverflows };
+                let here = code.builder.op(test, Type::BOOL, &[a, b]);
+                overflow = code.builder.apply(Op::Or, &[overflow, here]);
+            }
+            code.builder.apply(op, &[a, b])
+        });
+        (value, overflow)
+    }
+
+    fn evaluate(&mut self, size: &Size, apply: &mut impl FnMut(&mut Self, Op, Value, Value) -> Value) -> Value {
+        let mut terms: SmallVec<[Value; 8]> = SmallVec::new();
+        for term in size.terms() {
+            let mut factors: SmallVec<[Value; 8]> = term.factors.iter().map(|atom| self.atom(atom, apply)).collect();
+            if term.coefficient != 1 {
+                factors.push(self.builder.index(term.coefficient));
+            }
+            terms.push(self.outermost_first(Op::Mul, factors, apply));
+        }
+        if size.offset() != 0 || terms.is_empty() {
+            terms.push(self.builder.index(size.offset()));
+        }
+        self.outermost_first(Op::Add, terms, apply)
+    }
+
+    /// Folds values in the order that lets the most of the work leave the inner loops.
+    fn outermost_first(
+        &mut self,
+        op: Op,
+        mut values: SmallVec<[Value; 8]>,
+        apply: &mut impl FnMut(&mut Self, Op, Value, Value) -> Value,
+    ) -> Value {
+        values.sort_by_key(|&value| self.builder.depth(value));
+        values[1..].iter().fold(values[0], |all, &value| apply(self, op, value, all))
+    }
+
+    fn atom(&mut self, atom: &Atom, apply: &mut impl FnMut(&mut Self, Op, Value, Value) -> Value) -> Value {
+        let operands: SmallVec<[Value; 8]> = atom.operands().iter().map(|one| self.evaluate(one, apply)).collect();
+        match atom {
+            Atom::Symbol(symbol) => self.symbol(*symbol),
+            Atom::Overflow => self.builder.index(0),
+            Atom::Min(_) | Atom::Sum(_) => self.outermost_first(Op::Min, operands, apply),
+            Atom::Max(_) => self.outermost_first(Op::Max, operands, apply),
+            Atom::Div(pair) | Atom::Rem(pair) => {
+                let op = if let Atom::Div(_) = atom { Op::Div } else { Op::Rem };
+                if pair[1].as_constant().is_some() {
+                    return self.builder.apply(op, &operands);
+                }
+                let (zero, one) = (self.builder.index(0), self.builder.index(1));
+                let undefined = self.builder.compare(Condition::Eq, operands[1], zero);
+                let divisor = self.builder.select(undefined, one, operands[1]);
+                let result = self.builder.apply(op, &[operands[0], divisor]);
+                self.builder.select(undefined, zero, result)
+            }
+        }
+    }
+
+    /// An address, as a base that the innermost loop does not change, an index that it steps, and a constant.
+    pub fn address(&mut self, bytes: &Size) -> Address {
+        let moving = bytes.without_offset();
+        let stepped = self.counters.last().and_then(|&counter| Some((counter, moving.linear(counter)?)));
+        let address = match stepped {
+            Some((counter, (step, rest))) if step.as_constant() != Some(0) => {
+                let (counter, base) = (self.symbol(counter), self.size(&rest));
+                let index = match (step.as_constant(), self.size(&step)) {
+                    (Some(scale @ (1 | 2 | 4 | 8)), _) => (counter, scale as u8),
+                    (_, step) if self.builder.depth(step) < self.builder.depth(counter) => {
+                        (self.builder.induction(counter, step), 1)
+                    }
+                    (_, step) => (self.builder.apply(Op::Mul, &[counter, step]), 1),
+                };
+                Address { base, index: Some(index), offset: 0 }
+            }
+            _ => self.size(&moving).into(),
+        };
+        self.builder.advance(address, bytes.offset())
+    }
+
+    /// The low bits of `first + step * lane`, in each lane.
+    pub fn linear_lanes(&mut self, first: &Size, step: i64, ty: Type) -> Value {
+        let first = self.size(first);
+        let first = self.builder.convert(first, ty.lane);
+        let (first, ramp) = (self.builder.splat(first, ty.lanes.into()), self.builder.ramp(ty, step));
+        self.builder.apply(Op::Add, &[first, ramp])
+    }
+
+    /// Where `first + step * lane` is not negative. The step is small.
+    pub fn lanes_nonnegative(&mut self, first: &Size, step: i64, lanes: usize) -> Value {
+        let ty = Type::new(Lane::I32, lanes);
+        let first = self.linear_lanes(&(first.at_most(LANE_REACH).at_least(-LANE_REACH) + 1), 0, ty);
+        let ramp = self.builder.ramp(ty, -step);
+        self.builder.compare(Condition::Lt, ramp, first)
+    }
+
+    /// The low bits of some expressions, one in each lane.
+    pub fn each_lane(&mut self, sizes: impl IntoIterator<Item = Size>, ty: Type) -> Value {
+        let mut vector = self.builder.bits(ty, 0);
+        for (lane, size) in sizes.into_iter().enumerate() {
+            let value = self.size(&size);
+            let value = self.builder.convert(value, ty.lane);
+            vector = self.builder.op(Op::Insert(lane as u8), ty, &[vector, value]);
+        }
+        vector
+    }
+}

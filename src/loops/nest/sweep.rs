@@ -1,0 +1,176 @@
+//! The loops over a nest's parallel axes: whole tiles, then what is left over.
+
+use cranelift_entity::EntityRef;
+use itertools::Itertools;
+
+use super::analysis::Analysis;
+use super::code::Code;
+use super::tile::{Cursor, Edge, Tile};
+use crate::base::size::Interval;
+use crate::base::{Size, Symbol};
+use crate::loops::Value;
+use crate::schedule::plan::Span;
+use crate::tc::{ExprId, Node, Output};
+
+/// With more sizes of leftover than this, one piece of code serves them all.
+const MAX_LEFTOVERS: usize = 2;
+
+/// The code for one tile, given where it is and the values carried into it.
+pub type Visit<'v> = dyn FnMut(&mut Code, Cursor, Vec<Value>) -> Vec<Value> + 'v;
+
+impl Analysis<'_> {
+    /// Builds the nest.
+    pub fn emit(&self, code: &mut Code) {
+        let parallel = self.nest.spans[..self.nest.stage.parallel_rank()].iter().flatten();
+        let lengths: Vec<Size> = parallel.map(|span| span.len.clone()).chain(self.nest.when.clone()).collect();
+        code.when_positive(&lengths, |code| {
+            code.builder.fence();
+            self.parallel(code, Tile::new(self), 0);
+            code.builder.fence();
+        });
+    }
+
+    fn parallel(&self, code: &mut Code, mut tile: Tile, depth: usize) {
+        let next = self.nest.order[..self.nest.stage.parallel_rank()].get(depth);
+        let Some((axis, span)) = next.and_then(|&axis| Some((axis, self.nest.spans[axis].as_ref()?))) else {
+            return self.interior_or_border(code, tile);
+        };
+        self.compute_calls_early(code, &mut tile);
+        self.sweep(code, axis, span, Vec::new(), &mut |code, cursor, none| {
+            self.parallel(code, tile.entering(axis, cursor), depth + 1);
+            none
+        });
+    }
+
+    /// Visits the tiles along an axis.
+    pub fn sweep(
+        &self,
+        code: &mut Code,
+        axis: usize,
+        span: &Span,
+        carried: Vec<Value>,
+        visit: &mut Visit,
+    ) -> Vec<Value> {
+        let (stage, tile) = (&self.nest.stage, &self.nest.tile);
+        let (count, width) = (tile.unroll[axis], tile.width(axis) as i64);
+        let lanes = width / count as i64;
+        let whole = if span.longest().is_some_and(|most| most < width) { 0.into() } else { span.len.floor_div(width) };
+        let mut carried = code.repeat(&whole, carried, |code, done, carried| {
+            visit(code, Cursor { start: done * width + &span.lo, count, edge: Edge::Whole }, carried)
+        });
+        let (start, left) = (&whole * width + &span.lo, &span.len - whole * width);
+        let known = span.lengths.as_ref().map(|all| all.iter().map(|len| len % width).unique().collect_vec());
+        match known.filter(|all| all.iter().filter(|left| **left > 0).count() <= MAX_LEFTOVERS) {
+            _ if width == 1 => carried,
+            Some(leftovers) => {
+                for &points in leftovers.iter().filter(|points| **points > 0) {
+                    let edge = if points % lanes == 0 { Edge::Whole } else { Edge::First((points % lanes) as u8) };
+                    let cursor = Cursor { start: start.clone(), count: ((points + lanes - 1) / lanes) as usize, edge };
+                    let conditions = [&left - points, -&left + points, &span.len - 1];
+                    carried = code.guarded(&conditions, carried, |code, carried| visit(code, cursor, carried));
+                }
+                carried
+            }
+            None => code.guarded(&[&left - 1, &span.len - 1], carried, |code, carried| {
+                let [start, left] = [start, left].map(|size| code.settled(&size));
+                if lanes == 1 && !stage.reductions.is_empty() && !stage.axes[axis].reduced {
+                    return visit(code, Cursor { start, count, edge: Edge::Ragged(left) }, carried);
+                }
+                let passes = if count == 1 { 1.into() } else { left.ceil_div(lanes) };
+                code.repeat(&passes, carried, |code, done, carried| {
+                    let edge = if lanes == 1 { Edge::Whole } else { Edge::Ragged(&left - &done * lanes) };
+                    visit(code, Cursor { start: start + done * lanes, count: 1, edge }, carried)
+                })
+            }),
+        }
+    }
+
+    /// Computes now the built-ins that the loops still to come would not change. The builder moves everything else out
+    /// of loops by itself, but not code that branches.
+    pub fn compute_calls_early(&self, code: &mut Code, tile: &mut Tile) {
+        let stage = &self.nest.stage;
+        let open = (0..stage.axes.len()).filter(|&axis| tile.cursors[axis].count > 0).fold(0, |all, at| all | 1 << at);
+        let has_terms = |span: &Option<Span>| span.as_ref().is_some_and(|span| span.len.as_constant() > Some(0));
+        let terms_run = self.nest.spans[stage.parallel_rank()..].iter().all(has_terms);
+        let written = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
+        let mut late = vec![false; stage.body.len()];
+        let mut calls = Vec::new();
+        for (id, expr) in stage.body.iter() {
+            let at = id.index();
+            late[at] = matches!(expr.node, Node::Reduced(_)) || expr.node.operands().iter().any(|o| late[o.index()]);
+            let ready = !late[at] && !self.fallible[at] && self.axes[at] & !open == 0 && (terms_run || written[at]);
+            calls.extend((ready && matches!(expr.node, Node::Call(..))).then_some(id));
+        }
+        if !calls.is_empty() {
+            tile.compute(code, &self.cone(&calls), &tile.points());
+        }
+    }
+
+    /// Builds a whole tile twice: with no checks or clamps for the interior, and with them for the border.
+    fn interior_or_border(&self, code: &mut Code, mut tile: Tile) {
+        let full = |axis: usize| tile.is_whole(axis) && tile.cursors[axis].count == self.nest.tile.unroll[axis];
+        let range = |(axis, span): (usize, &Option<Span>)| {
+            let (span, cursor) = (span.as_ref()?, &tile.cursors[axis]);
+            let (lo, len) = match cursor.count {
+                0 => (&span.lo, span.len.clone()),
+                _ => (&cursor.start, (self.nest.tile.width(axis) as i64).into()),
+            };
+            Some((Symbol::Axis(axis as u32), Interval::up_to(lo, &(lo + len))))
+        };
+        let ranges: Vec<_> = self.nest.spans.iter().enumerate().filter_map(range).collect();
+        let conditions: Vec<Size> = self.interior.iter().map(|condition| condition.interval(&ranges).first).collect();
+        let hopeless = conditions.iter().any(Size::overflows) || !(0..self.nest.stage.parallel_rank()).all(full);
+        match if hopeless { Ok(false) } else { code.all_nonnegative(&conditions) } {
+            Ok(interior) => {
+                tile.interior = interior;
+                self.finish(code, tile);
+            }
+            Err(inside) => {
+                let arms = [true, false].map(|interior| {
+                    let mut tile = tile.clone();
+                    tile.interior = interior;
+                    code.arm(|code| {
+                        self.finish(code, tile);
+                        Vec::new()
+                    })
+                });
+                code.builder.choose(inside, false, arms);
+            }
+        }
+    }
+
+    /// Runs the reductions of one tile, computes its outputs, and only then writes them.
+    fn finish(&self, code: &mut Code, mut tile: Tile) {
+        let stage = &self.nest.stage;
+        if !stage.reductions.is_empty() {
+            self.reduce(code, &mut tile);
+        }
+        let roots: Vec<ExprId> = stage.outputs.iter().flat_map(Output::roots).collect();
+        let (nodes, points, lanes) = (self.cone(&roots), tile.points(), tile.output_lanes());
+        for some in points.chunks(self.interleaving(&nodes, points.len() * stage.reductions.len())) {
+            tile.compute(code, &nodes, some);
+        }
+        tile.raise_needed(code, &roots);
+        let values = |output: &Output| -> Vec<(usize, Value)> {
+            points.iter().map(|&point| (point, tile.operand(code, output.value, point, lanes))).collect()
+        };
+        let values: Vec<_> = stage.outputs.iter().map(values).collect();
+        for (number, values) in values.iter().enumerate() {
+            tile.store(code, number, values);
+        }
+    }
+
+    /// How many points of some nodes to compute side by side, while `busy` registers hold other values.
+    pub fn interleaving(&self, nodes: &[ExprId], busy: usize) -> usize {
+        let calls = nodes.iter().any(|&id| matches!(self.nest.stage.body[id].node, Node::Call(..)) && self.varies(id));
+        if calls { (self.target.vector_registers().saturating_sub(busy) / 4).clamp(1, 4) } else { 1 }
+    }
+}
+
+impl Code<'_> {
+    /// An expression, computed here once and named.
+    pub fn settled(&mut self, size: &Size) -> Size {
+        let value = self.size(size);
+        self.name(value)
+    }
+}

@@ -1,0 +1,190 @@
+//! Chooses the size of the tiles that threads share out and that caches hold.
+//!
+//! Small tiles recompute halos, repack operands and reread inputs. Large ones overflow caches and leave threads idle.
+//! The search starts from one tile and keeps cutting the axis that costs least. It never looks at the thread count.
+
+use super::job::each_axis;
+use crate::base::Target;
+
+/// Work of fewer cycles than this stays on the calling thread.
+pub const PARALLEL_CYCLES: f64 = 12_000.0;
+/// The cycles to hand out a parallel loop and wait for it.
+pub const HAND_OFF_CYCLES: f64 = 2_500.0;
+/// Bytes per cycle from the second-level cache.
+const NEAR_BANDWIDTH: f64 = 48.0;
+/// Bytes per cycle from beyond it.
+const FAR_BANDWIDTH: f64 = 12.0;
+/// Starting a new run of consecutive bytes costs as much as this many more.
+const RUN_BYTES: f64 = 256.0;
+/// Numbers of threads, and how much each matters.
+const TEAMS: [(f64, f64); 4] = [(2.0, 0.9), (4.0, 0.07), (16.0, 0.025), (64.0, 0.005)];
+
+/// An axis that tiles may cut.
+#[derive(Clone)]
+pub struct Cut {
+    /// Its likely length.
+    pub extent: f64,
+    /// A tile's length is a multiple of this, and this alone if `fixed`.
+    pub unit: f64,
+    /// See `unit`.
+    pub fixed: bool,
+}
+
+/// An amount that a tile has some part of.
+#[derive(Clone, Default)]
+pub struct Amount {
+    /// The amount with no tiling.
+    pub whole: f64,
+    /// A bit for each cut that divides it.
+    pub cuts: u64,
+    /// For some cuts, the steps that a tile has beyond its own.
+    pub halos: Vec<(usize, f64)>,
+}
+
+impl Amount {
+    /// One tile's part.
+    pub fn part(&self, cuts: &[Cut], lengths: &[f64]) -> f64 {
+        let halo = |cut: usize| self.halos.iter().find(|(at, _)| *at == cut).map_or(0.0, |(_, halo)| *halo);
+        each_axis(self.cuts).map(|cut| (lengths[cut] + halo(cut)) / (cuts[cut].extent + halo(cut))).product::<f64>()
+            * self.whole
+    }
+}
+
+/// Bytes that each tile reads or writes outside its own buffers.
+#[derive(Clone)]
+pub struct Traffic {
+    /// How many.
+    pub bytes: Amount,
+    /// The bytes of an element, and the axes along which they are consecutive, innermost first: each with its length
+    /// and the cut that shortens it.
+    pub run: (f64, Vec<(f64, Option<usize>)>),
+    /// How much of the wait is not hidden behind arithmetic.
+    pub exposed: f64,
+}
+
+/// An operand that is packed: in each tile that needs it, or once for all.
+#[derive(Clone)]
+pub struct Packing {
+    /// The cycles to do it.
+    pub cycles: Amount,
+    /// Its size.
+    pub bytes: Amount,
+    /// Whether once for all is allowed.
+    pub shareable: bool,
+}
+
+/// Everything that the size of tiles affects.
+#[derive(Clone, Default)]
+pub struct Model {
+    /// The axes.
+    pub cuts: Vec<Cut>,
+    /// The cycles of each nest.
+    pub compute: Vec<Amount>,
+    /// See [`Traffic`].
+    pub traffic: Vec<Traffic>,
+    /// Bytes that a tile writes or reads, and then reads again.
+    pub held: Vec<Amount>,
+    /// Bytes that a nest sweeps again and again, with that nest's position in `compute`.
+    pub swept: Vec<(Amount, usize)>,
+    /// See [`Packing`].
+    pub packings: Vec<Packing>,
+    /// Whether threads may share the tiles.
+    pub threaded: bool,
+}
+
+/// The outcome.
+#[derive(Clone)]
+pub struct Tiling {
+    /// A tile's length along each cut.
+    pub lengths: Vec<f64>,
+    /// For each packing, whether it is done once for all tiles.
+    pub shared: Vec<bool>,
+    /// The cycles of all the tiles.
+    pub cycles: f64,
+    /// The same, raised for threads that would be idle.
+    pub score: f64,
+}
+
+impl Model {
+    /// The best tiling found.
+    pub fn search(&self, target: &Target) -> Tiling {
+        let start = self.cuts.iter().map(|cut| if cut.fixed { cut.unit } else { cut.extent });
+        let mut current = self.estimate(start.collect(), target);
+        let mut best = current.clone();
+        loop {
+            let shorter = |at: usize| {
+                let (cut, mut lengths) = (&self.cuts[at], current.lengths.clone());
+                let pieces = (cut.extent / lengths[at]).ceil();
+                let next = |pieces: f64| (cut.extent / pieces / cut.unit).ceil() * cut.unit;
+                let more =
+                    [(pieces * 1.3).ceil(), 2.0 * pieces, f64::MAX].map(|n| if n % 2.0 == 1.0 { n + 1.0 } else { n });
+                lengths[at] = more.into_iter().map(next).find(|length| *length < lengths[at])?;
+                Some(self.estimate(lengths, target))
+            };
+            let gain = |next: &Tiling| {
+                (next.cycles / current.cycles).ln()
+                    / (self.count(&next.lengths) / self.count(&current.lengths)).ln().max(0.01)
+            };
+            match (0..self.cuts.len()).filter_map(shorter).min_by(|a, b| gain(a).total_cmp(&gain(b))) {
+                Some(next) if next.cycles < 2.0 * best.score => current = next,
+                _ => return best,
+            }
+            if current.score < best.score {
+                best = current.clone();
+            }
+        }
+    }
+
+    fn count(&self, lengths: &[f64]) -> f64 {
+        self.cuts.iter().zip(lengths).map(|(cut, length)| (cut.extent / length).ceil()).product()
+    }
+
+    fn estimate(&self, lengths: Vec<f64>, target: &Target) -> Tiling {
+        let (l1, l2) = (target.l1_bytes() as f64, target.l2_bytes() as f64);
+        let (part, count) = (|amount: &Amount| amount.part(&self.cuts, &lengths), self.count(&lengths));
+        // The last tile along an axis may be short: an average tile has this share of a full one.
+        let filled: f64 =
+            self.cuts.iter().zip(&lengths).map(|(cut, length)| cut.extent / length).product::<f64>() / count;
+        let overflow = |bytes: f64, room: f64| (bytes / room - 1.0).clamp(0.0, 1.0);
+        let mut each: f64 = self.compute.iter().map(|cycles| part(cycles) + 30.0).sum();
+        for Traffic { bytes, run, exposed } in &self.traffic {
+            let mut consecutive = run.0;
+            for &(length, cut) in &run.1 {
+                let share = cut.map_or(1.0, |cut| lengths[cut] / self.cuts[cut].extent);
+                consecutive *= length * share;
+                if share < 1.0 {
+                    break;
+                }
+            }
+            let bandwidth = if bytes.whole > l2 / 2.0 { FAR_BANDWIDTH } else { NEAR_BANDWIDTH };
+            each += exposed * part(bytes) * (1.0 + RUN_BYTES / consecutive.max(16.0)) / bandwidth;
+        }
+        for (bytes, nest) in &self.swept {
+            each += part(&self.compute[*nest])
+                * (0.015 * overflow(part(bytes), 0.6 * l1) + 0.25 * overflow(part(bytes), 0.55 * l2));
+        }
+        let (mut held, mut once, mut shared) = (self.held.iter().map(part).sum::<f64>(), 0.0, Vec::new());
+        for packing in &self.packings {
+            let for_all = packing.cycles.whole + HAND_OFF_CYCLES + 2.0 * packing.bytes.whole / FAR_BANDWIDTH;
+            let rereading = part(&packing.bytes)
+                / if packing.bytes.whole > l2 / 2.0 { 3.0 * FAR_BANDWIDTH } else { 4.0 * NEAR_BANDWIDTH };
+            shared.push(packing.shareable && for_all + count * rereading < count * filled * part(&packing.cycles));
+            if shared[shared.len() - 1] {
+                (once, each) = (once + for_all, each + rereading);
+            } else {
+                (each, held) = (each + part(&packing.cycles), held + 0.25 * part(&packing.bytes));
+            }
+        }
+        let far = overflow(held, 0.55 * l2) + (held / (16.0 * l2)).min(16.0);
+        each += held * (overflow(held, 0.6 * l1) / NEAR_BANDWIDTH + 2.0 * far / FAR_BANDWIDTH);
+
+        let cycles = each * count * filled + once;
+        let idle =
+            |(team, weight): (f64, f64)| weight * ((count / team).ceil() * team).min(count * filled + team) * each;
+        let score = match self.threaded && cycles > PARALLEL_CYCLES {
+            true => TEAMS.into_iter().map(idle).sum::<f64>() + 0.1 * each + once,
+            false => cycles * if self.threaded { 2.0 } else { 1.0 },
+        };
+        Tiling { lengths, shared, cycles, score }
+    }
+}

@@ -1,0 +1,85 @@
+//! A schedule as `explain` shows it.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::plan::{Nest, Schedule, Span, Step};
+use crate::base::Size;
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "loops:")?;
+        self.steps(f, &self.steps, 1)?;
+        let list = |buffers: &[(String, Vec<Size>)]| {
+            let each = |(name, shape): &(String, Vec<Size>)| {
+                format!("{name} [{}]", shape.iter().map(|size| self.show(size)).join(", "))
+            };
+            if buffers.is_empty() { "none".to_owned() } else { buffers.iter().map(each).unique().join("; ") }
+        };
+        writeln!(f, "stored whole: {}", list(&self.stored))?;
+        writeln!(f, "stored a tile at a time: {}", list(&self.tiled))?;
+        let [shared, each] = [&self.shared_bytes, &self.worker_bytes].map(|bytes| self.show(bytes));
+        writeln!(f, "workspace: {shared} bytes, and {each} for each thread")
+    }
+}
+
+impl Schedule {
+    fn show(&self, size: &Size) -> String {
+        size.show(&|symbol| self.names.get(&symbol).cloned().unwrap_or_else(|| symbol.to_string()))
+    }
+
+    fn range(&self, span: &Span) -> String {
+        format!("{}:{}", self.show(&span.lo), self.show(&(&span.lo + &span.len)))
+    }
+
+    fn steps(&self, f: &mut fmt::Formatter<'_>, steps: &[Step], depth: usize) -> fmt::Result {
+        let indent = "  ".repeat(depth);
+        for step in steps {
+            match step {
+                Step::Assert(assert) => writeln!(f, "{indent}check {} >= 0", self.show(&assert.holds))?,
+                Step::Repeat { symbol, span, body } => {
+                    writeln!(f, "{indent}for {} in {}", self.show(&(*symbol).into()), self.range(span))?;
+                    self.steps(f, body, depth + 1)?;
+                }
+                Step::Tiles { counters, body, .. } if counters.is_empty() => self.steps(f, body, depth)?,
+                Step::Tiles { counters, body, .. } => {
+                    let each = |(symbol, count): &(_, Size)| {
+                        format!("{} in 0:{}", self.show(&Size::from(*symbol as crate::base::Symbol)), self.show(count))
+                    };
+                    let how = if step.is_parallel() { "in parallel" } else { "on one thread" };
+                    writeln!(f, "{indent}{how}, for {}", counters.iter().map(each).join(", "))?;
+                    self.steps(f, body, depth + 1)?;
+                }
+                Step::Nest(nest) => self.nest(f, nest, &indent)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn nest(&self, f: &mut fmt::Formatter<'_>, nest: &Nest, indent: &str) -> fmt::Result {
+        let (stage, tile) = (&nest.stage, &nest.tile);
+        let outputs = stage.outputs.iter().map(|output| &nest.views[&output.tensor].name).join(", ");
+        let notes = [(nest.pairs, ", two terms at a time"), (nest.narrow, ", in 16-bit lanes")];
+        writeln!(f, "{indent}{outputs}{}", notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note).join(""))?;
+        for &axis in &nest.order {
+            let verb = if stage.axes[axis].reduced { "reduce" } else { "for" };
+            let range = nest.spans[axis].as_ref().map_or("a range that varies".to_owned(), |span| self.range(span));
+            let step = match (tile.vector == Some(axis), tile.unroll[axis]) {
+                (true, count) => format!(", {count} x {} lanes at a time", tile.lanes),
+                (false, 1) => String::new(),
+                (false, count) => format!(", {count} at a time"),
+            };
+            writeln!(f, "{indent}  {verb} {} in {range}{step}", stage.axes[axis].name)?;
+        }
+        let reads =
+            stage.loads().filter(|(_, load)| load.padding.is_none()).map(|(_, load)| (load.tensor, load.unproved));
+        let accesses = reads.chain(stage.outputs.iter().map(|output| (output.tensor, output.unproved)));
+        let checked = accesses
+            .filter(|(_, unproved)| *unproved != 0)
+            .map(|(tensor, _)| &nest.views[&tensor].name)
+            .unique()
+            .join(", ");
+        if checked.is_empty() { Ok(()) } else { writeln!(f, "{indent}  checks subscripts of {checked}") }
+    }
+}

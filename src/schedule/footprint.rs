@@ -1,0 +1,150 @@
+//! Describes a unit to the search for its tiles: what each member computes, reads, keeps and packs.
+
+use rustc_hash::FxHashSet;
+
+use super::Planner;
+use super::cache::{Amount, Cut, Model, Packing, Traffic};
+use super::job::{Access, each_axis};
+use super::operands::{Operand, likely_length, loads_in};
+use super::unit::{Member, Unit};
+use crate::base::Size;
+
+/// Packing reads its source at about this many bytes per cycle, when that is not in cache.
+const PACKING_BANDWIDTH: f64 = 10.0;
+
+fn least_common_multiple(a: usize, b: usize) -> usize {
+    (1..=b).map(|times| a * times).find(|multiple| multiple % b == 0).unwrap_or(a * b)
+}
+
+impl Planner<'_> {
+    /// The model of a unit.
+    pub(super) fn model(&self, unit: &Unit) -> Model {
+        let cut = |at: usize| {
+            let exact = unit.members.iter().filter(|member| member.reaches[at].is_identity());
+            let extent = exact.clone().map(|member| member.job.extents[member.reaches[at].axis]).fold(1.0, f64::max);
+            let unit_of = |member: &Member| member.choice.tile.width(member.reaches[at].axis);
+            let fixed = unit.members[0].job.chunked && unit.members[0].reaches[at].axis == 0;
+            Cut { extent, unit: exact.map(unit_of).fold(1, least_common_multiple) as f64, fixed }
+        };
+        let cuts = (0..unit.members[0].reaches.len()).map(cut).collect();
+        let mut model = Model { cuts, threaded: self.slices.is_none(), ..Model::default() };
+        let mut seen = FxHashSet::default();
+        for member in &unit.members {
+            let (job, stage) = (&member.job, &member.job.stage);
+            let accesses = job.accesses(&unit.views, &self.guess, &stage.body.axes_used(stage.parallel_axes()));
+            model.compute.push(self.amount(member, job.all_axes(), member.choice.cycles));
+            self.add_operands(&mut model, unit, member, &accesses);
+
+            let packed = |access: &&Access| {
+                access
+                    .node
+                    .is_some_and(|node| member.choice.packs.iter().any(|pack| pack.operand.nodes.contains(&node)))
+            };
+            let (mut own, windows) = (FxHashSet::default(), job.windows());
+            for access in accesses.iter().filter(|access| !packed(access) && own.insert((access.tensor, access.axes))) {
+                let axes = access.axes & !windows;
+                let bytes = self.amount(member, axes, job.volume(axes) * access.bytes);
+                let again = !seen.insert((access.tensor, bytes.cuts));
+                match (unit.locals.contains(&access.tensor), access.node) {
+                    (true, Some(_)) => {}
+                    (true, None) => model.held.push(bytes),
+                    (false, _) if again => model.held.push(bytes),
+                    (false, _) => {
+                        if access.node.is_none() && member.blocking.is_some() {
+                            model.held.push(Amount { whole: bytes.whole / 4.0, ..bytes.clone() });
+                        }
+                        let reused = job.volume(job.all_axes() & !access.axes) >= 16.0 && !stage.reductions.is_empty();
+                        model.traffic.push(Traffic {
+                            bytes,
+                            run: run(member, access),
+                            exposed: if reused { 0.3 } else { 1.0 },
+                        });
+                    }
+                }
+            }
+        }
+        model
+    }
+
+    fn add_operands(&self, model: &mut Model, unit: &Unit, member: &Member, accesses: &[Access]) {
+        let (job, body) = (&member.job, &member.job.stage.body);
+        let share = |operand: &Operand| {
+            member
+                .blocking
+                .as_ref()
+                .filter(|blocking| operand.axes & 1 << blocking.axis != 0)
+                .map_or(1.0, |blocking| blocking.share)
+        };
+        let bytes = |operand: &Operand, elements: f64| {
+            self.amount(member, operand.axes, elements * body[operand.node].ty.bytes() as f64)
+        };
+        let mut sweep = |operand: &Operand, bytes: &Amount| {
+            if member.choice.tile.vector.is_some_and(|vector| operand.axes & 1 << vector != 0) {
+                // The loops over the axes that are neither in the tile nor reused lie outside the sweep.
+                let outside = each_axis(operand.axes & job.stage.parallel_axes())
+                    .filter(|&axis| member.choice.tile.width(axis) == 1);
+                let outside = outside.fold(0u64, |all, axis| all | 1 << axis);
+                let inside =
+                    self.amount(member, operand.axes & !outside, bytes.whole * share(operand) / job.volume(outside));
+                model.swept.push((inside, model.compute.len() - 1));
+            }
+        };
+        for operand in &member.choice.direct {
+            sweep(operand, &bytes(operand, job.volume(operand.axes & !job.windows())));
+        }
+        let mut packings = Vec::new();
+        for pack in &member.choice.packs {
+            let (operand, elements) =
+                (&pack.operand, pack.subscripts.iter().map(|size: &Size| likely_length(job, size)).product());
+            let bytes = bytes(operand, elements);
+            sweep(operand, &bytes);
+            let sources =
+                accesses.iter().filter(|access| access.node.is_some_and(|node| operand.nodes.contains(&node)));
+            let read: f64 = sources
+                .filter(|access| !unit.locals.contains(&access.tensor))
+                .map(|access| elements * access.bytes)
+                .sum();
+            let fetching = if read > self.target.l2_bytes() as f64 / 2.0 { read / PACKING_BANDWIDTH } else { 0.0 };
+            let shareable = self.slices.is_none()
+                && !job.chunked
+                && loads_in(body, &operand.nodes).all(|(_, load)| !unit.written.contains(&load.tensor))
+                && member.reaches.iter().all(|reach| reach.is_identity() || operand.axes & 1 << reach.axis == 0);
+            packings.push(Packing {
+                cycles: self.amount(member, operand.axes, pack.cycles + fetching),
+                bytes,
+                shareable,
+            });
+        }
+        model.packings.extend(packings);
+    }
+
+    /// An amount that is spread over some axes of a member.
+    fn amount(&self, member: &Member, axes: u64, whole: f64) -> Amount {
+        let mut amount = Amount { whole, ..Amount::default() };
+        for (cut, reach) in member.reaches.iter().enumerate().filter(|(_, reach)| axes & 1 << reach.axis != 0) {
+            amount.cuts |= 1 << cut;
+            if !reach.is_identity() {
+                let (halo, width) =
+                    (self.guess.value(&(&reach.after - &reach.before)), member.choice.tile.width(reach.axis) as f64);
+                amount.halos.push((cut, (halo + (width - 1.0) / 2.0) / reach.scale as f64));
+            }
+        }
+        amount
+    }
+}
+
+/// The axes along which an access's bytes are consecutive.
+fn run(member: &Member, access: &Access) -> (f64, Vec<(f64, Option<usize>)>) {
+    let (job, mut axes) = (&member.job, Vec::new());
+    let mut moving: Vec<usize> = each_axis(access.axes & job.long_axes() & !job.windows()).collect();
+    moving.sort_by(|&a, &b| access.distance(a).total_cmp(&access.distance(b)));
+    let mut covered = access.bytes;
+    for axis in moving {
+        if access.distance(axis) > 2.0 * covered {
+            break;
+        }
+        covered *= job.extents[axis];
+        axes.push((job.extents[axis], member.reaches.iter().position(|reach| reach.axis == axis)));
+    }
+    (access.bytes, axes)
+}

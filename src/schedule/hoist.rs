@@ -1,0 +1,91 @@
+//! Runs a sequential loop inside the loop over an axis along which its steps are independent, so that threads meet
+//! once and not at every step.
+//!
+//! ```text
+//! before:  for t { Y(b, t) = Y(b, t - 1) + X(b, t) }     after:  in parallel over slices of b { for t { .. } }
+//! ```
+
+use super::Planner;
+use super::cache::PARALLEL_CYCLES;
+use super::job::Job;
+use super::plan::{Span, Step};
+use super::storage::stages_of;
+use crate::base::Size;
+use crate::tc::sharing::independent_axes;
+use crate::tc::{For, Op, Stage};
+
+/// The number of slices to aim for.
+const SLICES: f64 = 8.0;
+/// With fewer values than this, an axis is sliced only if a step is too small to share among threads.
+const FEW: f64 = 8.0;
+
+/// The slice that the stages of a loop are confined to.
+pub struct Slices {
+    /// The sliced axis of each stage still to come.
+    axes: std::vec::IntoIter<usize>,
+    span: Span,
+    length: f64,
+}
+
+impl Slices {
+    /// Confines the next stage.
+    pub fn confine(&mut self, job: &mut Job) {
+        let axis = self.axes.next().expect("one for each stage");
+        (job.spans[axis], job.extents[axis]) = (Some(self.span.clone()), self.length);
+    }
+}
+
+fn stages_in(ops: &[Op]) -> Vec<&Stage> {
+    let inside = |op| match op {
+        &Op::For(ref sequence) => stages_in(&sequence.body),
+        Op::Group(group) => stages_in(&group.body),
+        stage => stages_of(stage),
+    };
+    ops.iter().flat_map(inside).collect()
+}
+
+impl Planner<'_> {
+    /// Schedules a loop that has independent axes.
+    pub(super) fn hoisted(&mut self, sequence: &For) -> Step {
+        let stages = stages_in(&sequence.body);
+        let extent = |axes: &Vec<usize>| self.guess.extents(stages[0])[axes[0]];
+        let chunked = |stage: &&Stage| self.chunked.contains_key(&stage.outputs[0].tensor);
+        let axes =
+            independent_axes(&self.func, sequence).into_iter().rev().max_by(|a, b| extent(a).total_cmp(&extent(b)));
+        let step: f64 = stages.iter().map(|stage| self.guess.points(stage)).sum();
+        let axes = axes.filter(|axes| {
+            self.slices.is_none()
+                && !stages.iter().any(chunked)
+                && (extent(axes) >= FEW || step < 8.0 * PARALLEL_CYCLES)
+        });
+        let Some((axes, whole)) =
+            axes.and_then(|axes| Some((stages[0].axes[axes[0]].length()?, axes))).map(|(w, a)| (a, w))
+        else {
+            return self.sequence(sequence);
+        };
+        let (axis, extent) = (&stages[0].axes[axes[0]], extent(&axes));
+        let last = stages[0].outputs[0].subscripts.last().and_then(|subscript| subscript.exact());
+        let reuses = stages.iter().any(|stage| !stage.reductions.is_empty());
+        let length = match (last == Some(&Size::axis(axes[0])), reuses) {
+            (true, _) => (extent / SLICES / 64.0).ceil() * 64.0,
+            (false, true) => (extent / 4.0 / 8.0).ceil() * 8.0,
+            (false, false) => {
+                if step / extent > 64.0 {
+                    1.0
+                } else {
+                    8.0
+                }
+            }
+        };
+        let counter = self.memory.local(format!("{}_slice", axis.name));
+        let span = Span::new(0.into(), whole.clone()).tile(&counter.into(), length as i64);
+        self.slices = Some(Slices { axes: axes.into_iter(), span, length: length.min(extent) });
+        let body = vec![self.sequence(sequence)];
+        self.slices = None;
+        let work = (&sequence.hi - &sequence.lo) * &whole * (step / extent).ceil() as i64;
+        // With no slices there would be nothing to run the loop's checks on sizes.
+        let count = whole.ceil_div(length as i64).at_least(1);
+        let parallel = if count == 1.into() { 0.into() } else { work - PARALLEL_CYCLES as i64 };
+        Step::Tiles { counters: vec![(counter, count)], parallel, body }
+    }
+}

@@ -1,0 +1,183 @@
+//! A stage on its way to becoming a nest, and what its accesses look like in numbers.
+
+use cranelift_entity::EntityRef;
+
+use super::plan::{Span, View, Views};
+use super::split::Chunking;
+use crate::base::Size;
+use crate::tc::{ExprId, Guess, Output, Stage, Subscript, TensorId};
+
+/// A stage and the box of points that it covers.
+#[derive(Clone)]
+pub struct Job {
+    /// What is computed.
+    pub stage: Stage,
+    /// The range of each axis, unless it depends on other axes or on data.
+    pub spans: Vec<Option<Span>>,
+    /// The likely length of each.
+    pub extents: Vec<f64>,
+    /// It does nothing unless these are all positive.
+    pub when: Vec<Size>,
+    /// Whether axis 0 counts chunks of another axis, whose span uses it. Tiles then hold one chunk each.
+    pub chunked: bool,
+    /// See [`super::plan::Nest::pairs`].
+    pub pairs: bool,
+}
+
+/// A load or an output, in numbers.
+#[derive(Clone)]
+pub struct Access {
+    /// The load, or none for an output.
+    pub node: Option<ExprId>,
+    /// The tensor.
+    pub tensor: TensorId,
+    /// The bytes of an element.
+    pub bytes: f64,
+    /// A bit for each axis that it uses.
+    pub axes: u64,
+    /// For each axis, the likely distance in elements of one step, or none if that is not the same everywhere.
+    pub strides: Vec<Option<f64>>,
+    /// Whether a subscript is checked, clamped or computed.
+    pub irregular: bool,
+}
+
+/// The axes whose bits are set.
+pub fn each_axis(bits: u64) -> impl Iterator<Item = usize> + Clone {
+    (0..64 - bits.leading_zeros() as usize).filter(move |axis| bits & 1 << axis != 0)
+}
+
+impl Job {
+    /// A whole stage.
+    pub fn new(stage: Stage, guess: &Guess, chunking: Option<&Chunking>) -> Job {
+        let span = |axis: &crate::tc::Axis| Some(Span::new(axis.lo.exact()?.clone(), axis.length()?));
+        let (mut spans, mut extents): (Vec<_>, _) = (stage.axes.iter().map(span).collect(), guess.extents(&stage));
+        if let Some(Chunking { axis, width }) = chunking {
+            spans[*axis] = spans[*axis].as_ref().map(|whole| whole.tile(&Size::axis(0), width));
+            extents[*axis] = guess.value(width);
+        }
+        Job { stage, spans, extents, when: Vec::new(), chunked: chunking.is_some(), pairs: false }
+    }
+
+    /// A map over a box.
+    pub fn map(stage: Stage, spans: Vec<Span>, extents: Vec<f64>, when: Vec<Size>) -> Job {
+        Job { stage, spans: spans.into_iter().map(Some).collect(), extents, when, chunked: false, pairs: false }
+    }
+
+    /// A bit for each axis.
+    pub fn all_axes(&self) -> u64 {
+        u64::MAX.checked_shr(64 - self.extents.len() as u32).unwrap_or(0)
+    }
+
+    /// A bit for each reduction axis.
+    pub fn reduced_axes(&self) -> u64 {
+        self.all_axes() & !self.stage.parallel_axes()
+    }
+
+    /// A bit for each axis that may have more than one value.
+    pub fn long_axes(&self) -> u64 {
+        let long =
+            |axis: &usize| self.spans[*axis].as_ref().is_none_or(|span| span.longest().is_none_or(|most| most > 1));
+        each_axis(self.all_axes()).filter(long).fold(0, |all, axis| all | 1 << axis)
+    }
+
+    /// A bit for each reduction axis that is a sliding window.
+    pub fn windows(&self) -> u64 {
+        each_axis(self.reduced_axes()).filter(|&axis| self.stage.is_window(axis)).fold(0, |all, axis| all | 1 << axis)
+    }
+
+    /// The likely number of points of some axes.
+    pub fn volume(&self, axes: u64) -> f64 {
+        each_axis(axes).map(|axis| self.extents[axis]).product()
+    }
+
+    /// The axes that must be visited one value at a time: bounds use them, or a scatter's points may collide along
+    /// them. `used` holds the axes of each node.
+    pub fn pinned_axes(&self, used: &[u64]) -> u64 {
+        let axes_of =
+            |one: &Subscript| one.data().map_or_else(|| one.exact().map_or(0, Size::axes), |id| used[id.index()]);
+        let bounds =
+            self.stage.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).fold(0, |all, one| all | axes_of(one));
+        let mut pinned = bounds | u64::from(self.chunked);
+        for output in &self.stage.outputs {
+            let linear = |axis: &usize| {
+                output.subscripts.iter().all(|one| {
+                    axes_of(one) & 1 << axis == 0
+                        || one.exact().is_some_and(|size| {
+                            super::route::small_step(size, *axis).is_some()
+                                || output.unproved == 0 && size.unclamped().is_some_and(|(_, c)| c.is_empty())
+                        })
+                })
+            };
+            let free = each_axis(self.disjoint_axes(output)).filter(linear).fold(0, |all, axis| all | 1 << axis);
+            pinned |= self.stage.parallel_axes() & !free;
+        }
+        pinned
+    }
+
+    /// The parallel axes along which different values write different elements of an output.
+    pub fn disjoint_axes(&self, output: &Output) -> u64 {
+        let alone =
+            |one: &Subscript| one.exact().filter(|size| size.without_offset().as_symbol().is_some()).map(Size::axes);
+        match output.scatter {
+            Some(_) => output.subscripts.iter().filter_map(alone).fold(0, |all, axes| all | axes),
+            None => self.stage.parallel_axes(),
+        }
+    }
+
+    /// Every load and output.
+    pub fn accesses(&self, views: &Views, guess: &Guess, used: &[u64]) -> Vec<Access> {
+        let reads = self.stage.loads().map(|(id, load)| (Some(id), load.tensor, &load.subscripts, load.unproved));
+        let writes = self.stage.outputs.iter().map(|output| (None, output.tensor, &output.subscripts, output.unproved));
+        let describe = |(node, tensor, subscripts, unproved): (_, _, &Vec<Subscript>, u32)| {
+            let view: &View = &views[&tensor];
+            let plain =
+                |size: &Size| if size.as_symbol().is_some() { None } else { size.unclamped().map(|(plain, _)| plain) };
+            let exact: Vec<Option<Size>> =
+                subscripts.iter().map(|one| one.exact().map(|s| plain(s).unwrap_or_else(|| s.clone()))).collect();
+            let data = subscripts.iter().filter_map(Subscript::data).fold(0, |all, id| all | used[id.index()]);
+            let axes = exact.iter().flatten().fold(data, |all, size| all | size.axes());
+            let stride = |axis: usize| match (axes & 1 << axis, data & 1 << axis) {
+                (0, _) => Some(0.0),
+                (_, 0) => {
+                    let stride = view.stride_along(exact.iter().map(Option::as_ref), axis)?;
+                    Some(
+                        stride.as_constant().map_or_else(|| guess.value(&stride).abs().max(16.0), |known| known as f64),
+                    )
+                }
+                _ => None,
+            };
+            let irregular = unproved != 0
+                || subscripts
+                    .iter()
+                    .zip(&exact)
+                    .any(|(one, plain)| one.exact().is_none_or(|s| Some(s) != plain.as_ref()));
+            let strides = (0..self.extents.len()).map(stride).collect();
+            Access { node, tensor, bytes: view.element.bytes() as f64, axes, strides, irregular }
+        };
+        reads.chain(writes).map(describe).collect()
+    }
+}
+
+impl Access {
+    /// How many bytes a step of an axis moves it. An irregular step counts as a long one.
+    pub fn distance(&self, axis: usize) -> f64 {
+        self.strides[axis].map_or(4096.0, |stride| stride.abs() * self.bytes)
+    }
+}
+
+/// Some axes, outermost first: those along which the accesses move least go innermost.
+pub fn by_distance(axes: u64, accesses: &[Access]) -> Vec<usize> {
+    let weight = |axis: usize| {
+        let moving = accesses.iter().filter(|access| access.axes & 1 << axis != 0);
+        let most = moving.clone().map(|access| access.axes.count_ones()).max().unwrap_or(0);
+        let (sum, count) = moving.fold((0.0, 1e-9), |(sum, count), access| {
+            let share = if access.axes.count_ones() == most { 1.0 } else { 0.25 }
+                * if access.node.is_none() { 1.1 } else { 1.0 };
+            (sum + share * (access.distance(axis) + 1.0).log2(), count + share)
+        });
+        sum / count
+    };
+    let mut order: Vec<(f64, usize)> = each_axis(axes).map(|axis| (weight(axis), axis)).collect();
+    order.sort_by(|a, b| b.0.total_cmp(&a.0));
+    order.into_iter().map(|(_, axis)| axis).collect()
+}

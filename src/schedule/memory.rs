@@ -1,0 +1,160 @@
+//! Lays out the workspace, and gives the view of each tensor.
+
+use rustc_hash::FxHashMap;
+
+use super::lifetimes::Lifetimes;
+use super::plan::{SCRATCH, SHARED, Schedule, View, argument};
+use super::split::Chunked;
+use super::storage::{Slot, SlotId, Storage};
+use crate::base::size::Interval;
+use crate::base::{Size, Symbol};
+use crate::tc::{Func, Tensor, TensorId};
+
+/// Buffers start on cache lines, and each is followed by one, for a vector that reaches past its end.
+const LINE: i64 = 64;
+
+/// The memory of one kernel.
+pub struct Memory<'a> {
+    /// When each shared buffer is in use.
+    pub lifetimes: Lifetimes<Symbol>,
+    /// The ranges of the loops around the current operation. A buffer is large enough for any of their steps.
+    pub steps: Vec<(Symbol, Interval)>,
+    /// The buffer of each tensor.
+    pub storage: Storage,
+    strides: &'a [Vec<Size>],
+    chunked: &'a Chunked,
+    addresses: FxHashMap<SlotId, Symbol>,
+    /// Each shared buffer's address, name and shape, and its size in bytes.
+    shared: Vec<(Symbol, (String, Vec<Size>), Size)>,
+    scratch_used: Size,
+    next_local: u32,
+    schedule: Schedule,
+}
+
+/// Row-major strides.
+pub fn row_major(shape: &[Size]) -> Vec<Size> {
+    (0..shape.len()).map(|at| shape[at + 1..].iter().cloned().product()).collect()
+}
+
+/// The bytes of some elements, in whole lines and one more.
+fn padded_bytes(elements: &Size, view: &View) -> Size {
+    ((elements * view.element.bytes() as i64).ceil_div(LINE) + 1) * LINE
+}
+
+impl<'a> Memory<'a> {
+    /// `strides` are those of the arguments.
+    pub fn new(storage: Storage, strides: &'a [Vec<Size>], chunked: &'a Chunked) -> Memory<'a> {
+        let (steps, addresses, shared, scratch_used) = Default::default();
+        let schedule = Schedule { addresses: strides.len(), ..Schedule::default() };
+        let (lifetimes, next_local) = (Lifetimes::new(), 2 + strides.len() as u32);
+        Memory { lifetimes, steps, storage, strides, chunked, addresses, shared, scratch_used, next_local, schedule }
+    }
+
+    /// A new symbol, with a name for `explain`.
+    pub fn local(&mut self, name: String) -> Symbol {
+        self.next_local += 1;
+        self.name(Symbol::Local(self.next_local), name);
+        Symbol::Local(self.next_local)
+    }
+
+    /// Names a symbol for `explain`.
+    pub fn name(&mut self, symbol: Symbol, name: String) {
+        self.schedule.names.insert(symbol, name);
+    }
+
+    /// The view of a whole tensor. Its buffer exists only if [`Memory::uses`] is called for it.
+    pub fn view(&mut self, func: &Func, tensor: TensorId) -> View {
+        let (base, strides) = self.place(func, self.storage.slot(tensor));
+        View { base, strides, ..blank_view(&func.tensors[tensor]) }
+    }
+
+    fn place(&mut self, func: &Func, slot: SlotId) -> (Size, Vec<Size>) {
+        match self.storage.slots[slot].clone() {
+            Slot::Argument(position, _) => (argument(position).into(), self.strides[position].clone()),
+            Slot::Same(other) => self.place(func, other),
+            Slot::Alternating(pair, turn) => {
+                let [(even, strides), (odd, _)] = pair.map(|slot| self.place(func, slot));
+                (turn.floor_rem(2) * (odd - &even) + even, strides)
+            }
+            Slot::Temporary(tensor) => {
+                let (view, shape) = (blank_view(&func.tensors[tensor]), &func.tensors[tensor].shape);
+                let (mut strides, mut elements) = (row_major(shape), shape.iter().cloned().product::<Size>());
+                if let Some((chunks, each)) = shape.split_last().filter(|_| self.chunked.contains_key(&tensor)) {
+                    // Chunks lie lines apart, since different threads write them.
+                    let apart =
+                        padded_bytes(&each.iter().cloned().product(), &view).floor_div(view.element.bytes() as i64);
+                    (strides, elements) = ([row_major(each), vec![apart.clone()]].concat(), apart * chunks);
+                }
+                if !self.addresses.contains_key(&slot) {
+                    let address = self.shared_buffer(&view, &elements);
+                    self.addresses.insert(slot, address);
+                }
+                (self.addresses[&slot].into(), strides)
+            }
+        }
+    }
+
+    /// The address of a new buffer that all workers share.
+    pub fn shared_buffer(&mut self, view: &View, elements: &Size) -> Symbol {
+        let (address, bytes) = (self.local(view.name.clone()), self.enough_for(elements, view));
+        self.shared.push((address, (view.name.clone(), view.shape.clone()), bytes));
+        address
+    }
+
+    fn enough_for(&self, elements: &Size, view: &View) -> Size {
+        padded_bytes(&elements.interval(&self.steps).last.at_least(0), view)
+    }
+
+    /// Records that the current operation uses a view's buffer.
+    pub fn uses(&mut self, view: &View) {
+        view.base.for_each_symbol(|symbol| self.lifetimes.touch(symbol));
+    }
+
+    /// The address of a new buffer, for one tile, in the current worker's memory.
+    pub fn scratch_buffer(&mut self, view: &View, extents: &[Size], elements: &Size) -> Size {
+        let mut offset = self.scratch_used.clone();
+        self.scratch_used = &offset + self.enough_for(elements, view);
+        self.schedule.tiled.push((view.name.clone(), extents.to_vec()));
+        if offset.as_constant().is_none() {
+            let symbol = self.local(view.name.clone());
+            self.schedule.definitions.insert(symbol, std::mem::replace(&mut offset, symbol.into()));
+        }
+        offset + SCRATCH
+    }
+
+    /// Frees the current worker's buffers.
+    pub fn release_scratch(&mut self) {
+        self.schedule.worker_bytes = self.schedule.worker_bytes.at_least(std::mem::take(&mut self.scratch_used));
+    }
+
+    /// Gives each shared buffer a block that nothing else has while it lives. The schedule has no steps yet.
+    pub fn finish(mut self) -> Schedule {
+        let mut buffers: Vec<_> =
+            self.shared.into_iter().filter_map(|one| Some((self.lifetimes.of(one.0)?, one))).collect();
+        buffers.sort_by_key(|(lifetime, _)| *lifetime);
+        // Each block's offset and size, and the last time that it is in use.
+        let mut blocks: Vec<(Size, Size, usize)> = Vec::new();
+        for ((first, last), (address, description, bytes)) in buffers {
+            let spare =
+                |block: &(Size, Size, usize)| (&block.1 - &bytes).as_constant().filter(|n| *n >= 0 && block.2 < first);
+            let best = (0..blocks.len()).filter_map(|at| Some((spare(&blocks[at])?, at))).min().map(|(_, at)| at);
+            let at = best.unwrap_or_else(|| {
+                let offset = self.schedule.shared_bytes.clone();
+                self.schedule.shared_bytes = &offset + &bytes;
+                blocks.push((offset, bytes, last));
+                blocks.len() - 1
+            });
+            blocks[at].2 = last;
+            self.schedule.definitions.insert(address, &blocks[at].0 + SHARED);
+            self.schedule.stored.push(description);
+        }
+        self.schedule
+    }
+}
+
+/// A row-major view of a tensor, at address 0.
+pub fn blank_view(tensor: &Tensor) -> View {
+    let Tensor { name, element, shape } = tensor.clone();
+    let (origin, strides) = (vec![0.into(); shape.len()], row_major(&shape));
+    View { name, element, shape, base: 0.into(), origin, strides, panel: None, slack: false }
+}

@@ -1,0 +1,242 @@
+//! Packing: computing part of a term once, into a layout that suits the register tile.
+//!
+//! An operand is a largest part of a term that some parallel axis does not change, so the points along that axis all
+//! need the same values. In `C(m, n) +=! exp(A(m, k)) * B(n, k)` they are `exp(A(m, k))` and `B(n, k)`.
+
+use cranelift_entity::EntityRef;
+
+use super::job::{Job, by_distance, each_axis};
+use super::plan::Span;
+use super::route::small_step;
+use super::stages::{add_load, axis_up_to, bare, plain_output};
+use super::work::{Profile, Work};
+use crate::base::{ScalarType, Size, Symbol};
+use crate::tc::bounds::certain_depths;
+use crate::tc::{Body, ExprId, Load, Node, Stage, Subscript, TensorId};
+
+/// Rows this many bytes apart use few of a cache's sets, and defeat its prefetcher.
+pub const FAR: f64 = 512.0;
+/// An operand that is cheap to read where it is, but lies badly, is packed if it is used this many times.
+const REUSE_FOR_LOCALITY: f64 = 24.0;
+
+/// A part of a term that is used at several points.
+#[derive(Clone)]
+pub struct Operand {
+    /// Its node.
+    pub node: ExprId,
+    /// A bit for each axis that it uses.
+    pub axes: u64,
+    /// Its nodes.
+    pub nodes: Vec<ExprId>,
+    /// If it is one sliding window, perhaps cast: that load.
+    window: Option<ExprId>,
+    /// Whether it may be computed ahead.
+    movable: bool,
+}
+
+/// An operand that is to be packed.
+#[derive(Clone)]
+pub struct Pack {
+    /// The operand.
+    pub operand: Operand,
+    /// The subscripts of the packed tensor, outermost first, in terms of the consumer's axes.
+    pub subscripts: Vec<Size>,
+    /// Whether the vector axis runs along the last dimension.
+    pub vectored: bool,
+    /// The cycles to pack it once.
+    pub cycles: f64,
+}
+
+/// The operands of a job's terms.
+pub fn operands(profile: &Profile) -> Vec<Operand> {
+    let (job, body) = (profile.job, &profile.job.stage.body);
+    let parallel = job.stage.parallel_axes() & job.long_axes();
+    if job.stage.reductions.is_empty() {
+        return Vec::new();
+    }
+    let (fallible, certain) = (body.fallible(), certain_depths(&job.stage));
+    let mut reached = vec![false; body.len()];
+    job.stage.reductions.iter().for_each(|reduction| reached[reduction.term.index()] = true);
+    let mut found = Vec::new();
+    for (node, expr) in body.iter().rev() {
+        let axes = profile.used[node.index()];
+        if !reached[node.index()] || axes & job.reduced_axes() == 0 || matches!(expr.node, Node::Exact(_)) {
+            continue;
+        }
+        let is_term = job.stage.reductions.iter().any(|reduction| reduction.term == node);
+        if parallel & !axes == 0 || is_term && job.pairs || found.len() == 16 {
+            if expr.node.as_load().is_none() {
+                expr.node.operands().iter().for_each(|operand| reached[operand.index()] = true);
+            }
+            continue;
+        }
+        let inside = body.reachable([node]);
+        let nodes = (0..body.len()).filter(|&at| inside[at]).map(ExprId::new).collect();
+        let movable = job.spans.iter().all(Option::is_some)
+            && (!fallible[node.index()] || certain[node.index()].is_some())
+            && !(expr.ty.is_float() && expr.ty.bytes() == 2)
+            && axes.count_ones() < 32;
+        found.push(Operand { node, axes, nodes, window: window(body, node), movable });
+    }
+    found
+}
+
+fn window(body: &Body, mut node: ExprId) -> Option<ExprId> {
+    while let Node::Cast(inner) = body[node].node {
+        node = inner;
+    }
+    let load = body[node].node.as_load()?;
+    let subscripts = load.exact_subscripts()?;
+    let affine = |size: &Size| each_axis(size.axes()).all(|axis| small_step(size, axis).is_some());
+    // What lies between the elements that a window reads is in bounds if they are, or is padded.
+    let safe = load.padding.map_or(load.unproved == 0, |padding| matches!(body[padding].node, Node::Const(_)));
+    let axes = subscripts.iter().map(Size::axes);
+    let separate = axes.clone().map(u64::count_ones).sum::<u32>() == axes.clone().fold(0, |a, b| a | b).count_ones();
+    (safe && separate && subscripts.iter().all(affine) && axes.clone().any(|axes| axes.count_ones() > 1))
+        .then_some(node)
+}
+
+impl Operand {
+    /// How to pack this for a vector axis, if that pays. `local` tells the tensors that the scheduler has laid out.
+    pub fn worth_packing(
+        &self,
+        profile: &Profile,
+        vector: Option<usize>,
+        lanes: usize,
+        local: &impl Fn(TensorId) -> bool,
+    ) -> Option<Pack> {
+        let (job, body) = (profile.job, &profile.job.stage.body);
+        let along = vector.filter(|axis| self.axes & 1 << axis != 0);
+        let reuse = job.volume(job.stage.parallel_axes() & !self.axes);
+        let mut subscripts = self.subscripts(profile, along);
+        let elements: f64 = subscripts.iter().map(|size| likely_length(job, size)).product();
+        let work = |vector| self.nodes.iter().map(|&id| profile.node(id, vector, lanes)).sum::<Work>();
+
+        // The tile shares each evaluation among a few points, or among a few vectors' lanes.
+        let sharing = if along.is_some() { reuse.min(5.0) * lanes as f64 } else { reuse.min(2.0 * lanes as f64) };
+        let direct = work(vector);
+        let saved = job.volume(job.all_axes()) / sharing * (direct.compute + (direct.memory - 1.0).max(0.0)) / 2.0;
+        let last = subscripts.last().and_then(|size| each_axis(size.axes()).min());
+        let own = |axis: usize| {
+            let turning =
+                if Some(axis) == last { Work::new(0.0, 2.0) } else { Work::new(1.2 * (lanes as f64).log2(), 2.5) };
+            let filled = job.extents[axis] / (job.extents[axis] / lanes as f64).ceil();
+            (work(Some(axis)) + turning).cycles() * 1.5 / filled
+        };
+        let cycles = elements * each_axis(self.axes).map(own).fold(f64::MAX, f64::min) + 100.0;
+
+        let innermost = by_distance(job.reduced_axes() & job.long_axes(), &profile.accesses).pop();
+        let lies_badly = |id: &ExprId| {
+            let (Some(_), Some(innermost)) = (body[*id].node.as_load(), innermost) else { return false };
+            let access = profile.load(*id);
+            let swept = access.distance(innermost) * job.extents[innermost];
+            !local(access.tensor) && access.distance(innermost) >= FAR && swept > profile.target.l1_bytes() as f64
+        };
+        let often = reuse >= REUSE_FOR_LOCALITY * if along.is_some() { 1.0 } else { lanes as f64 / 2.0 };
+        subscripts.shrink_to_fit();
+        (self.movable && (saved > cycles || often && self.nodes.iter().any(lies_badly))).then(|| Pack {
+            operand: self.clone(),
+            subscripts,
+            vectored: along.is_some(),
+            cycles,
+        })
+    }
+
+    /// A window keeps its own subscripts. Otherwise each axis is a dimension, in the order of the consumer's loops.
+    fn subscripts(&self, profile: &Profile, along: Option<usize>) -> Vec<Size> {
+        let (job, stage) = (profile.job, &profile.job.stage);
+        let window = self.window.and_then(|id| stage.body[id].node.as_load()?.exact_subscripts());
+        let steps_by_one = |size: &Size| along.is_none_or(|axis| matches!(small_step(size, axis), Some(0 | 1)));
+        let mut subscripts = window.filter(|all| all.iter().all(steps_by_one)).unwrap_or_else(|| {
+            let loops = [stage.parallel_axes(), job.reduced_axes()].map(|axes| by_distance(axes, &profile.accesses));
+            loops.concat().into_iter().filter(|axis| self.axes & 1 << axis != 0).map(Size::axis).collect()
+        });
+        subscripts.retain(|size| size.axes() != 0);
+        subscripts.sort_by_key(|size| along.is_some_and(|axis| size.axes() & 1 << axis != 0));
+        subscripts
+    }
+}
+
+/// How many values an affine subscript is likely to span.
+pub fn likely_length(job: &Job, subscript: &Size) -> f64 {
+    let reach = |axis: usize| small_step(subscript, axis).unwrap_or(1).abs() as f64 * (job.extents[axis] - 1.0);
+    1.0 + each_axis(subscript.axes()).map(reach).sum::<f64>()
+}
+
+impl Pack {
+    /// The type of the packed elements.
+    pub fn element(&self, consumer: &Stage) -> ScalarType {
+        consumer.body[self.operand.node].ty
+    }
+
+    /// Whether each dimension is one axis.
+    pub fn is_by_axes(&self) -> bool {
+        self.subscripts.iter().all(|size| size.as_symbol().is_some())
+    }
+
+    /// The job that fills `tensor` with what a consumer needs over its box.
+    pub fn job(&self, consumer: &Job, tensor: TensorId) -> Job {
+        let spans: Vec<&Span> = consumer.spans.iter().flatten().collect();
+        let ranges = |of: &dyn Fn(&Span) -> Span| -> Vec<_> {
+            spans.iter().zip(0..).map(|(span, axis)| (Symbol::Axis(axis), of(span).interval())).collect()
+        };
+        let (actual, longest) = (ranges(&Span::clone), ranges(&|span| Span::new(0.into(), span.most.clone())));
+        let span = |size: &Size| match size.as_symbol() {
+            Some(Symbol::Axis(axis)) => spans[axis as usize].clone(),
+            _ => {
+                let reached = size.interval(&actual);
+                Span { most: size.interval(&longest).length(), ..Span::new(reached.first.clone(), reached.length()) }
+            }
+        };
+        let own_spans: Vec<Span> = self.subscripts.iter().map(span).collect();
+
+        let mut stage = Stage { body: consumer.stage.body.clone(), place: consumer.stage.place, ..Stage::default() };
+        stage.outputs.push(plain_output(tensor, Vec::new(), self.operand.node));
+        stage.compact();
+        let dimension = |size: &Size| self.subscripts.iter().position(|own| own == size).map(Size::axis);
+        let by_axes = self.is_by_axes();
+        stage.rebuild(
+            |size| match by_axes {
+                true => size.substitute(&|symbol| dimension(&symbol.into())),
+                false => dimension(size).unwrap_or_else(|| size.clone()),
+            },
+            |body, _, expr, place| body.add(expr.node, expr.ty, place),
+        );
+        stage.outputs[0].subscripts = bare(0..own_spans.len());
+        let name = |size: &Size| {
+            each_axis(size.axes()).map(|axis| &consumer.stage.axes[axis].name[..]).collect::<Vec<_>>().join("+")
+        };
+        stage.axes =
+            self.subscripts.iter().zip(&own_spans).map(|(size, span)| axis_up_to(name(size), &span.most)).collect();
+        // An access that the consumer never runs may be out of bounds.
+        let when = spans.iter().map(|span| span.len.clone()).chain(consumer.when.clone()).collect();
+        Job::map(stage, own_spans, self.subscripts.iter().map(|size| likely_length(consumer, size)).collect(), when)
+    }
+}
+
+/// Makes a stage's terms read packed tensors in the place of operands. Its outputs go on computing theirs.
+pub fn read_packed(stage: &mut Stage, packs: &[(&Pack, TensorId)]) {
+    let (old, mut new) = (stage.body.clone(), Vec::new());
+    for (id, expr) in old.iter() {
+        new.push(match packs.iter().find(|(pack, _)| pack.operand.node == id) {
+            Some((pack, tensor)) => add_load(
+                &mut stage.body,
+                *tensor,
+                expr.ty,
+                pack.subscripts.iter().cloned().map(Subscript::Exact).collect(),
+            ),
+            None => stage.body.add(
+                expr.node.map(|operand: ExprId| new[operand.index()], Size::clone),
+                expr.ty,
+                old.place(id),
+            ),
+        });
+    }
+    stage.reductions.iter_mut().for_each(|reduction| reduction.term = new[reduction.term.index()]);
+    stage.compact();
+}
+
+/// The loads among some nodes.
+pub fn loads_in<'a>(body: &'a Body, nodes: &'a [ExprId]) -> impl Iterator<Item = (ExprId, &'a Load)> {
+    nodes.iter().filter_map(|&id| Some((id, body[id].node.as_load()?)))
+}

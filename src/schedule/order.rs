@@ -1,0 +1,35 @@
+//! The order of a nest's loops.
+
+use super::job::{by_distance, each_axis};
+use super::plan::RegisterTile;
+use super::work::Profile;
+
+/// The reduction axes, outermost first. A vector axis is innermost, and ranges that depend on others keep their order.
+pub fn reductions(profile: &Profile, vector: Option<usize>) -> Vec<usize> {
+    let job = profile.job;
+    let mut order = match job.spans.iter().all(Option::is_some) {
+        true => by_distance(job.reduced_axes(), &profile.accesses),
+        false => each_axis(job.reduced_axes()).collect(),
+    };
+    let movable = |axis: usize| job.spans[axis].is_some() && job.long_axes() & 1 << axis == 0;
+    order.sort_by_key(|&axis| (Some(axis) == vector, !movable(axis)));
+    order
+}
+
+/// The parallel axes, outermost first.
+pub fn parallel(profile: &Profile, tile: &RegisterTile) -> Vec<usize> {
+    let job = profile.job;
+    let mut order = by_distance(job.stage.parallel_axes(), &profile.accesses);
+    if !job.stage.reductions.is_empty() {
+        // Inside the loops that its operands do not share, a tile finds them in cache.
+        order.sort_by_key(|&axis| (Some(axis) == tile.vector, tile.unroll[axis] > 1));
+    } else if let Some(vector) = tile.vector {
+        let reads = profile.accesses.iter().filter(|access| access.node.is_some());
+        let read_across = reads.clone().count() > 0 && reads.clone().all(|access| access.strides[vector] != Some(1.0));
+        order.sort_by_key(|&axis| match read_across {
+            true => (tile.unroll[axis] > 1 && axis != vector, axis == vector),
+            false => (axis == vector, tile.unroll[axis] > 1),
+        });
+    }
+    order
+}

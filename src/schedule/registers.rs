@@ -1,0 +1,344 @@
+//! Chooses a job's vector axis, its register tile and what to pack, by estimating the cycles of each candidate.
+
+use cranelift_entity::EntityRef;
+use itertools::{Itertools, iproduct};
+
+use super::job::{by_distance, each_axis};
+use super::operands::{Operand, Pack, operands};
+use super::plan::RegisterTile;
+use super::work::{Profile, Work, builtin};
+use crate::base::Isa;
+use crate::tc::{Combiner, ExprId, Node, TensorId};
+
+/// The cycles from one use of an accumulator to the next.
+const LATENCY: f64 = 4.0;
+/// The cycles to enter and leave a loop.
+const LOOP_CYCLES: f64 = 4.0;
+/// The most instructions in an unrolled loop body.
+const BODY_BUDGET: f64 = 260.0;
+/// An epilogue of more instructions than this, over the whole tile, gets a loop of its own.
+const EPILOGUE_BUDGET: f64 = 170.0;
+/// Only this many axes of a stage, the innermost, are considered.
+const MAX_CANDIDATES: usize = 7;
+
+/// How a job's innermost loops go.
+#[derive(Clone)]
+pub struct Choice {
+    /// The register tile.
+    pub tile: RegisterTile,
+    /// What is packed.
+    pub packs: Vec<Pack>,
+    /// The operands that are read where they are.
+    pub direct: Vec<Operand>,
+    /// Whether the outputs are computed in a second pass over the reductions' results.
+    pub detached: bool,
+    /// The cycles for the whole job with its data in the first-level cache, without packing.
+    pub cycles: f64,
+}
+
+/// What the surroundings of a job ask of its tile.
+#[derive(Clone, Copy)]
+pub enum Wish {
+    /// Nothing.
+    Free,
+    /// This vector axis, if the job can have it.
+    Vector(usize),
+    /// This vector axis, with these lanes or fewer, and a width that divides this one: the job fills panels.
+    Panel(usize, usize, usize),
+}
+
+/// The best tile for a job. The tensors that are `local` will be laid out to suit whatever writes them.
+pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) -> Choice {
+    let job = profile.job;
+    let mut free = by_distance(job.long_axes() & !profile.pinned, &profile.accesses);
+    free.drain(..free.len().saturating_sub(MAX_CANDIDATES));
+    let vectors: Vec<Option<usize>> = match wish {
+        Wish::Panel(axis, ..) => vec![Some(axis)],
+        Wish::Vector(axis) if free.contains(&axis) => vec![Some(axis)],
+        _ => free.iter().rev().copied().map(Some).chain([None]).collect(),
+    };
+    let operands = operands(profile);
+    let with_vector = |vector: Option<usize>| {
+        let lanes = vector.map_or(1, |axis| match (wish, job.spans[axis].as_ref().and_then(|span| span.longest())) {
+            (Wish::Panel(_, lanes, _), _) => profile.most_lanes(axis).min(lanes),
+            (_, longest) => {
+                profile.most_lanes(axis).min(longest.map_or(64, |n| n.clamp(2, 64) as usize).next_power_of_two())
+            }
+        });
+        let (packs, direct): (Vec<_>, Vec<_>) = operands.iter().partition_map(|operand| {
+            operand
+                .worth_packing(profile, vector, lanes, local)
+                .map_or_else(|| itertools::Either::Right(operand.clone()), itertools::Either::Left)
+        });
+        Search::new(profile, vector, lanes, &packs, &direct, local).best(&free, wish, packs.clone(), direct.clone())
+    };
+    let total = |choice: &Choice| choice.cycles + choice.packs.iter().map(|pack| pack.cycles).sum::<f64>();
+    vectors.into_iter().map(with_vector).min_by(|a, b| total(a).total_cmp(&total(b))).expect("scalars always serve")
+}
+
+/// The costs that hold for every tile with one vector axis.
+struct Search<'a> {
+    profile: &'a Profile<'a>,
+    vector: Option<usize>,
+    lanes: usize,
+    /// The work of the innermost loop, by the axes that it uses.
+    terms: Vec<(u64, Work)>,
+    /// The axes of each operand.
+    operands: Vec<u64>,
+    /// The arithmetic of the outputs, by the axes that it uses.
+    epilogue: Vec<(u64, Work)>,
+    /// The accesses of the outputs: positions in the profile's list, unless they are known to be consecutive.
+    moves: Vec<Option<usize>>,
+    /// The registers for each point's accumulators.
+    accumulators: usize,
+    calls: bool,
+}
+
+/// An unrolled axis and its count.
+type Unroll = (Option<usize>, usize);
+
+fn merged(all: impl Iterator<Item = (u64, Work)>) -> Vec<(u64, Work)> {
+    let sorted = all.sorted_by_key(|(axes, _)| *axes);
+    sorted.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) }).collect()
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        profile: &'a Profile,
+        vector: Option<usize>,
+        lanes: usize,
+        packs: &[Pack],
+        direct: &[Operand],
+        local: &impl Fn(TensorId) -> bool,
+    ) -> Self {
+        let (job, stage) = (profile.job, &profile.job.stage);
+        let mut hot = vec![false; stage.body.len()];
+        stage.reductions.iter().for_each(|reduction| hot[reduction.term.index()] = true);
+        let mut terms = Vec::new();
+        for (id, expr) in stage.body.iter().rev() {
+            let axes = profile.used[id.index()];
+            if hot[id.index()] && packs.iter().any(|pack| pack.operand.node == id) {
+                terms.push((axes, Work::new(0.0, 1.0)));
+            } else if hot[id.index()] && axes & job.reduced_axes() != 0 {
+                terms.push((axes, profile.node(id, vector, lanes)));
+                expr.node.operands().iter().for_each(|operand| hot[operand.index()] = true);
+            }
+        }
+        let calls = stage.body.iter().any(|(id, expr)| {
+            (hot[id.index()] || stage.reductions.is_empty()) && builtin(&expr.node, expr.ty).is_some()
+        });
+        let folding = stage.reductions.iter().map(|reduction| match reduction.combiner {
+            Combiner::Add if reduction.contract => f64::from(!profile.target.fma),
+            Combiner::Add if job.pairs => f64::from(!profile.target.vnni),
+            Combiner::ArgMin | Combiner::ArgMax => 6.0,
+            _ => 1.0,
+        });
+        terms.push((job.all_axes(), Work::new(folding.sum(), 0.0)));
+
+        let written = vector.filter(|&axis| !stage.axes[axis].reduced);
+        let outer = |id: ExprId| profile.in_epilogue[id.index()];
+        let arithmetic = stage.body.iter().filter(|(id, expr)| outer(*id) && !matches!(expr.node, Node::Load(_)));
+        let epilogue = merged(arithmetic.map(|(id, _)| (profile.used[id.index()], profile.node(id, written, lanes))));
+        let moves = profile.accesses.iter().enumerate().filter(|(_, access)| access.node.is_none_or(outer));
+        Search {
+            moves: moves.map(|(at, access)| (access.node.is_some() || !local(access.tensor)).then_some(at)).collect(),
+            operands: packs.iter().map(|pack| &pack.operand).chain(direct).map(|operand| operand.axes).collect(),
+            accumulators: stage
+                .reductions
+                .iter()
+                .map(|reduction| 1 + usize::from(reduction.combiner.gives_index()))
+                .sum(),
+            terms: merged(terms.into_iter()),
+            profile,
+            vector,
+            lanes,
+            epilogue,
+            calls,
+        }
+    }
+
+    /// The vector axis, if it is parallel.
+    fn written(&self) -> Option<usize> {
+        self.vector.filter(|&axis| !self.profile.job.stage.axes[axis].reduced)
+    }
+
+    /// How many vectors or points lie along an axis.
+    fn steps(&self, axis: usize) -> f64 {
+        (self.profile.job.extents[axis] / if self.vector == Some(axis) { self.lanes as f64 } else { 1.0 }).ceil()
+    }
+
+    fn best(&self, free: &[usize], wish: Wish, packs: Vec<Pack>, direct: Vec<Operand>) -> Choice {
+        let (job, stage) = (self.profile.job, &self.profile.job.stage);
+        let parallel =
+            free.iter().rev().copied().filter(|&axis| !stage.axes[axis].reduced && Some(axis) != self.vector);
+        let seconds: Vec<Option<usize>> = parallel.filter(|_| !stage.is_scatter()).map(Some).collect();
+        let axes: Vec<[Option<usize>; 2]> = match self.written() {
+            Some(axis) => [None].iter().chain(&seconds).map(|&second| [Some(axis), second]).collect(),
+            None => [None, None].iter().chain(&seconds).copied().array_combinations().collect(),
+        };
+        let innermost = self.vector.filter(|_| self.written().is_none()).or_else(|| self.innermost_reduction());
+        let counts = |axis: Option<usize>, all: &[usize]| -> Vec<usize> {
+            all.iter()
+                .copied()
+                .filter(|&count| count == 1 || axis.is_some_and(|axis| count as f64 <= self.steps(axis)))
+                .collect()
+        };
+        let mut best = (f64::MAX, [(None, 1); 3]);
+        for [a, b] in axes {
+            let (firsts, seconds) = match (stage.reductions.is_empty(), b) {
+                (false, _) => (counts(a, &[1, 2, 3, 4, 5, 6, 8]), counts(b, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14])),
+                (true, Some(b)) => (counts(a, &[1, 2]), vec![self.lanes.min(self.steps(b) as usize)]),
+                (true, None) => (counts(a, &[1, 2, 4]), vec![1]),
+            };
+            let copies = counts(innermost.filter(|axis| self.profile.pinned & 1 << axis == 0), &[1, 2, 4, 8]);
+            for (first, second, &copies) in iproduct!(firsts, seconds, &copies) {
+                let candidate = [(a, first), (b, second), (innermost, copies)];
+                let divides = !matches!(wish, Wish::Panel(_, _, width) if width % (first * self.lanes) != 0);
+                if divides && !(stage.is_scatter() && first > 1 && self.written().is_none()) && self.fits(candidate) {
+                    let cycles = self.cycles(candidate);
+                    best = if cycles < best.0 * 0.995 { (cycles, candidate) } else { best };
+                }
+            }
+        }
+        let (cycles, unrolls) = best;
+        let mut tile = RegisterTile { vector: self.vector, lanes: self.lanes, unroll: vec![1; job.extents.len()] };
+        unrolls
+            .iter()
+            .filter_map(|(axis, count)| Some(((*axis)?, *count)))
+            .for_each(|(axis, count)| tile.unroll[axis] = count);
+        Choice { tile, packs, direct, detached: self.detaches(unrolls), cycles }
+    }
+
+    /// The reduction axis whose loop is innermost, when the vector axis is not one.
+    fn innermost_reduction(&self) -> Option<usize> {
+        super::order::reductions(self.profile, None).pop()
+    }
+
+    /// The sum of some work over a tile.
+    fn over(work: &[(u64, Work)], unrolls: [Unroll; 3]) -> Work {
+        let copies = |axes: u64| {
+            unrolls
+                .iter()
+                .filter(|(axis, _)| axis.is_some_and(|at| axes & 1 << at != 0))
+                .map(|u| u.1)
+                .product::<usize>()
+        };
+        work.iter().map(|(axes, work)| *work * copies(*axes) as f64).sum()
+    }
+
+    fn detaches(&self, unrolls: [Unroll; 3]) -> bool {
+        let stage = &self.profile.job.stage;
+        let size = Self::over(&self.epilogue, [unrolls[0], unrolls[1], (None, 1)]).compute;
+        let scalar =
+            self.written().is_none() && self.vector.is_some() && self.profile.job.volume(stage.parallel_axes()) >= 8.0;
+        let points = unrolls[0].1 * unrolls[1].1;
+        !stage.reductions.is_empty()
+            && !stage.is_scatter()
+            && (points > 1 && size > EPILOGUE_BUDGET || scalar && size > 20.0 * points as f64)
+    }
+
+    /// Whether a tile's live values fit in registers, and its code in the budget.
+    fn fits(&self, unrolls: [Unroll; 3]) -> bool {
+        let [(a, first), (b, second), (_, copies)] = unrolls;
+        let (target, points) = (self.profile.target, first * second * copies);
+        if self.accumulators == 0 {
+            let size = Self::over(&self.epilogue, unrolls).compute + (self.moves.len() * points) as f64;
+            return points == 1 || size <= if second > 1 { 4.0 * BODY_BUDGET } else { BODY_BUDGET / 2.0 };
+        }
+        // The operands that the slower axis does not change stay in registers while it moves.
+        let (slow, kept) = if first <= second { (b, first) } else { (a, second) };
+        let shared = self.operands.iter().filter(|axes| slow.is_some_and(|axis| **axes & 1 << axis == 0)).count();
+        let held = if first.max(second) > 1 { shared * kept } else { 0 };
+        let each = self.terms.last().map_or(0.0, |(_, work)| work.compute);
+        let temporaries = if self.calls {
+            6
+        } else if each > 4.0 {
+            3
+        } else {
+            usize::from(each > 1.0)
+        };
+        let needed = self.accumulators * points + held + 1 + temporaries + usize::from(target.isa == Isa::Portable);
+        let work = Self::over(&self.terms, unrolls);
+        points == 1
+            || needed <= target.vector_registers()
+                && work.compute + work.memory <= BODY_BUDGET
+                && (copies == 1 || points <= 8)
+    }
+
+    /// The cycles of the whole job.
+    fn cycles(&self, unrolls: [Unroll; 3]) -> f64 {
+        let job = self.profile.job;
+        // The whole tiles along an axis and the leftover one, each as how many there are and their count of steps.
+        let pieces = |(axis, count): Unroll| -> [(f64, usize); 2] {
+            let Some(axis) = axis else { return [(1.0, 1), (0.0, 0)] };
+            let (steps, known) =
+                (self.steps(axis), job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_some()));
+            let left = steps as usize % count;
+            match known {
+                true => [((steps / count as f64).floor(), count), (f64::from(left > 0), left)],
+                false => [(steps / count as f64 + 0.2 * (1.0 - 1.0 / count as f64), count), (0.0, 0)],
+            }
+        };
+        let unrolled = unrolls.iter().filter_map(|(axis, _)| *axis).fold(0u64, |all, axis| all | 1 << axis);
+        let rest = |axes: u64| each_axis(axes & !unrolled).map(|axis| self.steps(axis)).product::<f64>();
+        let (tiles, runs) = (rest(job.stage.parallel_axes()), rest(job.reduced_axes()));
+        let mut total = 0.0;
+        for ((many_a, first), (many_b, second)) in
+            iproduct!(pieces(unrolls[0]), pieces(unrolls[1])).filter(|(a, b)| a.0 * b.0 > 0.0)
+        {
+            let tile = |copies| [(unrolls[0].0, first), (unrolls[1].0, second), (unrolls[2].0, copies)];
+            let mut cycles = self.finishing(tile(unrolls[2].1), self.detaches(unrolls));
+            if self.accumulators > 0 {
+                let pass = |(many, copies): (f64, usize)| many * self.pass(tile(copies.max(1)));
+                let short = unrolls[2].0.is_some_and(|axis| self.steps(axis) <= 4.0);
+                cycles += runs
+                    * (pieces(unrolls[2]).into_iter().map(pass).sum::<f64>() + if short { 0.5 } else { LOOP_CYCLES });
+            }
+            total += many_a * many_b * cycles;
+        }
+        let row = unrolls[0].0.map_or(1.0, |axis| self.steps(axis) / unrolls[0].1 as f64);
+        tiles * total * (1.0 + 0.002 * unrolls[2].1 as f64)
+            + tiles * pieces(unrolls[1])[0].0 * LOOP_CYCLES * f64::from(row > 1.0)
+    }
+
+    /// One pass of the innermost loop.
+    fn pass(&self, unrolls: [Unroll; 3]) -> f64 {
+        let work = Self::over(&self.terms, unrolls);
+        let points = (unrolls[0].1 * unrolls[1].1 * unrolls[2].1) as f64;
+        // A long chain of instructions keeps the units busy only beside others.
+        let stalls = if self.calls || work.compute > 8.0 * points { 1.0 + 0.3 / points } else { 1.0 };
+        // Vectors come from further away than broadcast elements do.
+        let streamed = self.vector.map_or(0.0, |axis| {
+            let vectors: Vec<_> = self.terms.iter().filter(|(axes, _)| axes & 1 << axis != 0).copied().collect();
+            Self::over(&vectors, unrolls).memory
+        });
+        let busy = work.cycles() * stalls + 0.1 * streamed + 0.15;
+        busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
+    }
+
+    /// What a tile does outside its reduction loops.
+    fn finishing(&self, unrolls: [Unroll; 3], detached: bool) -> f64 {
+        let (profile, written) = (self.profile, self.written());
+        let (outer, points) = ([unrolls[0], unrolls[1], (None, 1)], (unrolls[0].1 * unrolls[1].1) as f64);
+        let moved = |at: &Option<usize>| {
+            let Some(access) = at.map(|at| &profile.accesses[at]) else { return Work::new(0.0, 2.0 * points) };
+            let across = if detached { self.lanes } else { unrolls[1].1 };
+            Self::over(
+                &[(access.axes, profile.moving_across(access, written, self.lanes, unrolls[1].0, across))],
+                outer,
+            )
+        };
+        let mut work = Self::over(&self.epilogue, outer) + self.moves.iter().map(moved).sum();
+        let folded = if written.is_none() { 2.0 * (self.lanes as f64).log2() } else { 0.0 };
+        if detached {
+            work = work * if written.is_none() { 2.0 / self.lanes as f64 } else { 1.0 } + Work::new(0.0, 3.0 * points);
+        }
+        work.compute += (self.accumulators as f64 * points) * (folded + unrolls[2].1 as f64);
+        let stalls = if self.accumulators == 0 && (self.calls || work.compute > 8.0 * points) {
+            1.0 + 0.3 / points
+        } else {
+            1.0
+        };
+        work.cycles() * stalls + if self.accumulators == 0 { 0.4 } else { 2.0 }
+    }
+}

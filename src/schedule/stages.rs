@@ -1,0 +1,100 @@
+//! The stages that the scheduler makes for itself: fills, copies, and the halves of a reduction.
+
+use cranelift_entity::EntityRef;
+
+use crate::base::{Place, ScalarType, Size};
+use crate::tc::{Axis, Body, ExprId, Func, Load, Node, Output, Stage, Subscript, Tensor, TensorId};
+
+/// A parallel axis from 0.
+pub fn axis_up_to(name: impl Into<String>, extent: &Size) -> Axis {
+    Axis { name: name.into(), reduced: false, lo: Subscript::Exact(0.into()), hi: Subscript::Exact(extent.clone()) }
+}
+
+/// Some axes as subscripts.
+pub fn bare(axes: impl IntoIterator<Item = usize>) -> Vec<Subscript> {
+    axes.into_iter().map(|axis| Subscript::Exact(Size::axis(axis))).collect()
+}
+
+/// An output that is known to be in bounds.
+pub fn plain_output(tensor: TensorId, subscripts: Vec<Subscript>, value: ExprId) -> Output {
+    Output { tensor, base: None, subscripts, unproved: 0, value, scatter: None }
+}
+
+/// Adds a load that is known to be in bounds.
+pub fn add_load(body: &mut Body, tensor: TensorId, element: ScalarType, subscripts: Vec<Subscript>) -> ExprId {
+    let ty = if element.is_float() && element.bytes() == 2 { ScalarType::F32 } else { element };
+    body.add(Node::Load(Load { tensor, subscripts, padding: None, unproved: 0 }), ty, Place::default())
+}
+
+/// Adds a cast, unless the node has the type already.
+pub fn add_cast(body: &mut Body, value: ExprId, ty: ScalarType) -> ExprId {
+    if body[value].ty == ty { value } else { body.add(Node::Cast(value), ty, Place::default()) }
+}
+
+/// The axes of every element of a tensor.
+pub fn all_of(tensor: &Tensor) -> Vec<Axis> {
+    tensor.shape.iter().enumerate().map(|(at, extent)| axis_up_to(format!("d{at}"), extent)).collect()
+}
+
+/// Sets every element of a tensor to a constant.
+pub fn fill(func: &Func, tensor: TensorId, bits: u64) -> Stage {
+    let mut stage = Stage { axes: all_of(&func.tensors[tensor]), ..Stage::default() };
+    let value = stage.body.add(Node::Const(bits), func.tensors[tensor].element, Place::default());
+    stage.outputs.push(plain_output(tensor, bare(0..stage.axes.len()), value));
+    stage
+}
+
+/// Copies the elements that some subscripts reach.
+pub fn copy_part(func: &Func, from: TensorId, to: TensorId, axes: Vec<Axis>, subscripts: Vec<Subscript>) -> Stage {
+    let mut stage = Stage { axes, ..Stage::default() };
+    let read = add_load(&mut stage.body, from, func.tensors[from].element, subscripts.clone());
+    let value = add_cast(&mut stage.body, read, func.tensors[to].element);
+    stage.outputs.push(plain_output(to, subscripts, value));
+    stage
+}
+
+/// Copies a whole tensor.
+pub fn copy(func: &Func, from: TensorId, to: TensorId) -> Stage {
+    let tensor = &func.tensors[from];
+    copy_part(func, from, to, all_of(tensor), bare(0..tensor.shape.len()))
+}
+
+/// A stage with other outputs and reductions, and without the nodes that they do not use.
+pub fn with_outputs(stage: &Stage, outputs: impl FnOnce(&mut Stage) -> Vec<Output>) -> Stage {
+    let mut stage = stage.clone();
+    stage.outputs = outputs(&mut stage);
+    stage.compact();
+    stage
+}
+
+/// The type of a reduction's result.
+pub fn result_type(stage: &Stage, number: usize) -> ScalarType {
+    let reduction = stage.reductions[number];
+    if reduction.combiner.gives_index() { ScalarType::I32 } else { stage.body[reduction.term].ty }
+}
+
+/// The first half of a stage: its reductions alone, each written to a tensor.
+pub fn reductions_into(stage: &Stage, tensors: &[TensorId], subscripts: &[Subscript]) -> Stage {
+    with_outputs(stage, |stage| {
+        let output = |(number, &tensor): (usize, &TensorId)| {
+            let value = stage.body.add(Node::Reduced(number as u32), result_type(stage, number), stage.place);
+            plain_output(tensor, subscripts.to_vec(), value)
+        };
+        tensors.iter().enumerate().map(output).collect()
+    })
+}
+
+/// The second half: its outputs alone, with `result` making a node for each reduction's result. The caller may give
+/// it reductions of its own afterwards, and then compacts it.
+pub fn epilogue(stage: &Stage, mut result: impl FnMut(&mut Body, usize) -> ExprId) -> Stage {
+    let mut stage = stage.clone();
+    stage.axes.truncate(stage.parallel_rank());
+    stage.reductions.clear();
+    let live = stage.body.reachable(stage.roots());
+    stage.rebuild(Size::clone, |body, old, expr, place| match expr.node {
+        _ if !live[old.index()] => ExprId::new(0),
+        Node::Reduced(number) => result(body, number as usize),
+        node => body.add(node, expr.ty, place),
+    });
+    stage
+}

@@ -1,0 +1,268 @@
+//! Plans a unit: one stage, or the stages of a group, inside one set of tile loops.
+//!
+//! Each member gets a register tile first, and then the tiles that they share are sized. A group is tried with each
+//! member choosing its own vector axis, with all of them on one shared axis, and in pieces; the cheapest wins.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::blocking::{self, Blocking};
+use super::cache::Tiling;
+use super::collapse::collapse;
+use super::job::{Job, each_axis};
+use super::memory::blank_view;
+use super::plan::{Step, View, Views};
+use super::registers::{self, Choice, Wish};
+use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
+use super::work::Profile;
+use super::{Planner, integers, order};
+use crate::base::{Size, Symbol};
+use crate::tc::sharing::{Reach, shared_axes};
+use crate::tc::{Stage, Tensor, TensorId};
+
+/// A job in a unit, with how its loops go.
+pub struct Member {
+    /// The job.
+    pub job: Job,
+    /// What it computes for a tile, along each of the unit's axes.
+    pub reaches: Vec<Reach>,
+    /// Its innermost loops.
+    pub choice: Choice,
+    /// Its loops, outermost first.
+    pub order: Vec<usize>,
+    /// How its reduction is cut.
+    pub blocking: Option<Blocking>,
+}
+
+/// Some members and their tensors.
+#[derive(Default)]
+pub struct Unit {
+    /// In order.
+    pub members: Vec<Member>,
+    /// Their tensors. The views of the local ones are only likely.
+    pub views: Views,
+    /// The tensors that exist a tile at a time.
+    pub locals: FxHashSet<TensorId>,
+    /// The tensors that its members write.
+    pub written: FxHashSet<TensorId>,
+}
+
+/// A unit and the size of its tiles.
+pub type Plan = (Unit, Tiling);
+
+fn score(plans: &[Plan]) -> f64 {
+    plans.iter().map(|(_, tiling)| tiling.score + super::cache::HAND_OFF_CYCLES.min(0.2 * tiling.score)).sum()
+}
+
+impl Planner<'_> {
+    /// Schedules stages that may share loops.
+    pub(super) fn stages(&mut self, stages: &[&Stage]) -> Vec<Step> {
+        let plans = match self.slices {
+            Some(_) => stages.iter().map(|stage| self.alone(stage)).collect(),
+            None => self.best_of(stages),
+        };
+        plans.into_iter().flat_map(|plan| self.assemble(plan)).collect()
+    }
+
+    fn best_of(&mut self, stages: &[&Stage]) -> Vec<Plan> {
+        if let [stage] = stages {
+            return vec![self.alone(stage)];
+        }
+        let together = self.together(stages);
+        // A contraction wants tiles of its own shape. What lies between two of them may still share loops.
+        let contracts = |at: usize| {
+            let stage = stages[at];
+            let (extents, used) = (self.guess.extents(stage), stage.body.axes_used(0));
+            let reuse = |axes: u64| each_axis(stage.parallel_axes() & !axes).map(|axis| extents[axis]).product::<f64>();
+            let in_terms = |axes: &u64| axes & !stage.parallel_axes() != 0;
+            stage
+                .loads()
+                .map(|(id, _)| used[cranelift_entity::EntityRef::index(id)])
+                .filter(in_terms)
+                .any(|axes| reuse(axes) >= 16.0)
+        };
+        let mut ends: Vec<usize> = (1..stages.len()).filter(|&at| contracts(at - 1) || contracts(at)).collect();
+        if ends.is_empty() {
+            ends.extend(1..stages.len());
+        }
+        let pieces = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
+        let apart: Vec<Plan> = pieces.flat_map(|(start, end)| self.best_of(&stages[start..end])).collect();
+        match together {
+            Some(plan) if score(std::slice::from_ref(&plan)) <= self.price_of_storing(stages) * score(&apart) => {
+                vec![plan]
+            }
+            _ => apart,
+        }
+    }
+
+    /// How much better stages must be apart: much, if a temporary would then outgrow the tensors around it.
+    fn price_of_storing(&self, stages: &[&Stage]) -> f64 {
+        let elements =
+            |tensor: TensorId| self.func.tensors[tensor].shape.iter().map(|e| self.guess.value(e)).product::<f64>();
+        let locals = self.locals(stages);
+        let touched =
+            stages.iter().flat_map(|stage| stage.inputs().chain(stage.outputs.iter().map(|output| output.tensor)));
+        let around = touched.filter(|tensor| !locals.contains(tensor)).map(elements).fold(0.0, f64::max);
+        if locals.iter().any(|&tensor| elements(tensor) > 4.0 * around) { 2.0 } else { 1.1 }
+    }
+
+    /// The outputs of some stages that nothing else reads.
+    fn locals(&self, stages: &[&Stage]) -> FxHashSet<TensorId> {
+        let mut reads: FxHashMap<TensorId, usize> = FxHashMap::default();
+        stages.iter().flat_map(|stage| stage.inputs()).for_each(|tensor| *reads.entry(tensor).or_default() += 1);
+        let outputs = stages.iter().flat_map(|stage| &stage.outputs).map(|output| output.tensor);
+        outputs.filter(|tensor| reads.contains_key(tensor) && reads.get(tensor) == self.readers.get(tensor)).collect()
+    }
+
+    fn job(&mut self, stage: &Stage, views: &mut Views) -> Job {
+        let mut stage = stage.clone();
+        integers::narrow_indices(&mut stage, &mut self.spans);
+        for tensor in stage.loads().map(|(_, load)| load.tensor).chain(stage.outputs.iter().map(|output| output.tensor))
+        {
+            views.entry(tensor).or_insert_with(|| self.memory.view(&self.func, tensor));
+        }
+        let chunks = |output: &crate::tc::Output| {
+            self.chunked.get(&output.tensor).filter(|_| stage.axes.first().is_some_and(|axis| axis.name == "chunk"))
+        };
+        let chunking = chunks(&stage.outputs[0]);
+        let mut job = Job::new(stage, &self.guess, chunking);
+        if let Some(slices) = &mut self.slices {
+            slices.confine(&mut job);
+        }
+        integers::pair_terms(&mut job, &mut self.spans);
+        job
+    }
+
+    fn alone(&mut self, stage: &Stage) -> Plan {
+        let mut views = Views::default();
+        let mut job = self.job(stage, &mut views);
+        collapse(&mut job, &views, |_| false, 0);
+        self.plan_job(job, views, Wish::Free)
+    }
+
+    /// Plans a unit of one job, whose tiles may cut any axis along which its points write different elements.
+    pub(super) fn plan_job(&mut self, job: Job, views: Views, wish: Wish) -> Plan {
+        let disjoint = job.stage.outputs.iter().fold(job.long_axes(), |all, output| all & job.disjoint_axes(output));
+        let reaches = each_axis(disjoint | u64::from(job.chunked)).map(Reach::identity).collect();
+        let mut unit = Unit { views, ..Unit::default() };
+        self.admit(&mut unit, job, reaches, wish);
+        let tiling = self.model(&unit).search(self.target);
+        (unit, tiling)
+    }
+
+    fn together(&mut self, stages: &[&Stage]) -> Option<Plan> {
+        let locals = self.locals(stages);
+        let mut axes = shared_axes(&self.func, stages);
+        // What others read is written once.
+        let kept = |stage: &&Stage| stage.outputs.iter().any(|output| !locals.contains(&output.tensor));
+        axes.retain(|axis| stages.iter().zip(&axis.stages).all(|(stage, reach)| reach.is_identity() || !kept(stage)));
+        let mut views = Views::default();
+        let mut jobs: Vec<Job> = stages.iter().map(|stage| self.job(stage, &mut views)).collect();
+        for (at, job) in jobs.iter_mut().enumerate() {
+            let shared = axes.iter().fold(0, |all, axis| all | 1 << axis.stages[at].axis);
+            collapse(job, &views, |tensor| locals.contains(&tensor), shared);
+        }
+        let reduces = stages.iter().any(|stage| !stage.reductions.is_empty());
+        let long = |axis: &usize| reduces && jobs[0].extents[axes[*axis].stages[0].axis] >= 4.0;
+        let strategies: Vec<Option<usize>> =
+            [None].into_iter().chain((0..axes.len()).rev().filter(long).take(2).map(Some)).collect();
+        let mut plan = |along: Option<usize>| {
+            let mut unit = Unit { views: views.clone(), locals: locals.clone(), ..Unit::default() };
+            for (at, job) in jobs.iter().enumerate() {
+                let reaches: Vec<Reach> = axes.iter().map(|axis| axis.stages[at].clone()).collect();
+                let wish = along.map_or(Wish::Free, |axis| Wish::Vector(reaches[axis].axis));
+                self.admit(&mut unit, job.clone(), reaches, wish);
+            }
+            let tiling = self.model(&unit).search(self.target);
+            (unit, tiling)
+        };
+        let plans = strategies.into_iter().filter(|_| !axes.is_empty()).map(&mut plan);
+        plans.min_by(|a, b| a.1.score.total_cmp(&b.1.score))
+    }
+
+    /// Adds a job to a unit: as one member, or as its reductions and then its outputs.
+    fn admit(&mut self, unit: &mut Unit, job: Job, reaches: Vec<Reach>, wish: Wish) {
+        let mut member = self.member(unit, job, reaches, wish);
+        let overlaps =
+            |a: TensorId, b: TensorId| !unit.locals.contains(&b) && unit.views[&a].base == unit.views[&b].base;
+        let stage = &member.job.stage;
+        let spread = member.choice.tile.vector.is_some_and(|vector| {
+            let along = |output: &crate::tc::Output| {
+                unit.views[&output.tensor].stride_along(output.subscripts.iter().map(|s| s.exact()), vector)
+            };
+            stage.outputs.iter().any(|output| !unit.locals.contains(&output.tensor) && along(output) != Some(1.into()))
+        });
+        let keeps_results =
+            member.blocking.is_some() && (spread || !blocking::writes_results_as_they_are(stage, overlaps));
+        if !keeps_results && !member.choice.detached || stage.parallel_rank() > 31 {
+            return self.enter(unit, member);
+        }
+        let (rank, name) = (stage.parallel_rank(), &self.func.tensors[stage.outputs[0].tensor].name);
+        let shape: Vec<Size> = member.job.spans[..rank].iter().flatten().map(|span| span.most.clone()).collect();
+        let result = |number| Tensor {
+            name: format!("{name} (sums)"),
+            element: result_type(stage, number),
+            shape: shape.clone(),
+        };
+        let results: Vec<Tensor> = (0..stage.reductions.len()).map(result).collect();
+        let results: Vec<TensorId> = results.into_iter().map(|tensor| self.func.tensors.push(tensor)).collect();
+        unit.locals.extend(&results);
+        let mut second = Job { pairs: false, ..member.job.clone() };
+        second.stage =
+            epilogue(stage, |body, number| add_load(body, results[number], result_type(stage, number), bare(0..rank)));
+        second.spans.truncate(rank);
+        second.extents.truncate(rank);
+
+        // The first half keeps its register tile, but its nodes have new numbers.
+        let (tile, reaches) = (member.choice.tile.clone(), member.reaches.clone());
+        member.job.stage = reductions_into(stage, &results, &bare(0..rank));
+        unit.views.extend(results.iter().map(|&tensor| (tensor, blank_view(&self.func.tensors[tensor]))));
+        let wish = tile.vector.map_or(Wish::Free, Wish::Vector);
+        let first = self.member(unit, member.job, reaches.clone(), wish);
+        self.enter(unit, first);
+        let second = self.member(unit, second, reaches, Wish::Free);
+        self.enter(unit, second);
+    }
+
+    /// Chooses a job's loops.
+    pub(super) fn member(&self, unit: &Unit, job: Job, reaches: Vec<Reach>, wish: Wish) -> Member {
+        let (profile, local) =
+            (Profile::new(&job, &unit.views, &self.guess, self.target), |tensor| unit.locals.contains(&tensor));
+        let choice = registers::choose(&profile, wish, &local);
+        let reductions = order::reductions(&profile, choice.tile.vector);
+        let outermost = reductions.iter().find(|&&axis| job.long_axes() & 1 << axis != 0);
+        let blocking = outermost.and_then(|&axis| blocking::choose(&profile, &choice, axis, &local));
+        let order = [order::parallel(&profile, &choice.tile), reductions].concat();
+        Member { job, reaches, choice, order, blocking }
+    }
+
+    /// Records a member, and the likely layout of its local outputs for the members after it.
+    fn enter(&self, unit: &mut Unit, member: Member) {
+        for output in &member.job.stage.outputs {
+            unit.written.insert(output.tensor);
+            if unit.locals.contains(&output.tensor) {
+                let axes = member.axes_of(output);
+                let extents = axes.iter().map(|&axis| (member.job.extents[axis].min(64.0) as i64).into());
+                let view = blank_view(&self.func.tensors[output.tensor]);
+                let strides =
+                    super::assemble::layout(&extents.collect_vec(), member.innermost(&axes), 1, view.element).0;
+                // With no shape, a gather from it is planned as if its offsets were wide.
+                let shape = vec![Symbol::Stride(0).into(); axes.len()];
+                unit.views.insert(output.tensor, View { strides, shape, ..view });
+            }
+        }
+        unit.members.push(member);
+    }
+}
+
+impl Member {
+    /// The axis of each dimension of a local output.
+    pub fn axes_of(&self, output: &crate::tc::Output) -> Vec<usize> {
+        output.subscripts.iter().filter_map(|one| each_axis(one.exact()?.axes()).next()).collect()
+    }
+
+    /// The dimension of a local output that lies along the vectors that write it.
+    pub fn innermost(&self, axes: &[usize]) -> Option<usize> {
+        axes.iter().position(|&axis| Some(axis) == self.choice.tile.vector)
+    }
+}

@@ -1,0 +1,191 @@
+//! What the nodes of a stage cost, in instructions, for a choice of vector axis.
+
+use std::iter::Sum;
+use std::ops::{Add, Mul};
+
+use cranelift_entity::EntityRef;
+
+use super::job::{Access, Job};
+use super::plan::Views;
+use super::route::gathering;
+use crate::base::{Builtin, ScalarType, Target};
+use crate::loops::{Lane, math};
+use crate::tc::{Binary, Body, ExprId, Guess, Node, Output};
+
+/// Instructions, by the units that run them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// Arithmetic and shuffles.
+    pub compute: f64,
+    /// Loads, with a store counting as two.
+    pub memory: f64,
+}
+
+impl Work {
+    /// Some of each.
+    pub fn new(compute: f64, memory: f64) -> Work {
+        Work { compute, memory }
+    }
+
+    /// The cycles that it takes on a core that does two of each kind in a cycle, and overlaps them well.
+    pub fn cycles(self) -> f64 {
+        (self.compute.max(self.memory) + 0.12 * self.compute.min(self.memory)) / 2.0
+    }
+}
+
+impl Add for Work {
+    type Output = Work;
+    fn add(self, other: Work) -> Work {
+        Work::new(self.compute + other.compute, self.memory + other.memory)
+    }
+}
+
+impl Mul<f64> for Work {
+    type Output = Work;
+    fn mul(self, times: f64) -> Work {
+        Work::new(self.compute * times, self.memory * times)
+    }
+}
+
+impl Sum for Work {
+    fn sum<I: Iterator<Item = Work>>(all: I) -> Work {
+        all.fold(Work::default(), Add::add)
+    }
+}
+
+/// A job, studied.
+pub struct Profile<'a> {
+    /// The job.
+    pub job: &'a Job,
+    /// The machine.
+    pub target: &'a Target,
+    /// For each node, a bit for each axis that it uses.
+    pub used: Vec<u64>,
+    /// Its loads, in the order of their nodes, and then its outputs.
+    pub accesses: Vec<Access>,
+    /// For each node, whether an output needs it.
+    pub in_epilogue: Vec<bool>,
+    /// The axes that cannot be vectorised or unrolled.
+    pub pinned: u64,
+    views: &'a Views,
+}
+
+impl<'a> Profile<'a> {
+    /// Studies a job.
+    pub fn new(job: &'a Job, views: &'a Views, guess: &Guess, target: &'a Target) -> Profile<'a> {
+        let stage = &job.stage;
+        let used = stage.body.axes_used(stage.parallel_axes());
+        let in_epilogue = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
+        let (accesses, pinned) = (job.accesses(views, guess, &used), job.pinned_axes(&used));
+        Profile { job, target, used, accesses, in_epilogue, pinned, views }
+    }
+
+    /// The access of a load.
+    pub fn load(&self, id: ExprId) -> &Access {
+        &self.accesses[self.accesses.partition_point(|access| access.node.is_some_and(|node| node < id))]
+    }
+
+    /// The most lanes along an axis: as many as a register holds of the widest value that varies along it.
+    pub fn most_lanes(&self, axis: usize) -> usize {
+        let stage = &self.job.stage;
+        let varies = |id: ExprId| self.used[id.index()] & 1 << axis != 0;
+        let is_wide = |(id, expr): (ExprId, &crate::tc::Expr)| match &expr.node {
+            _ if !varies(id) || stage.body.index_form(id).is_some() => false,
+            Node::Exact(_) => false,
+            Node::Load(load)
+                if gathering(&self.views[&load.tensor], &load.subscripts, load.unproved, Some(axis), &self.used).1 =>
+            {
+                true
+            }
+            Node::Load(load) => {
+                expr.ty.bytes() == 8
+                    || load
+                        .subscripts
+                        .iter()
+                        .filter_map(|s| s.data())
+                        .any(|id| varies(id) && stage.body[id].ty.bytes() == 8)
+            }
+            node => {
+                let inside = builtin(node, expr.ty).is_some_and(|f| math::widest_lane(f, Lane::F32).bytes() == 8);
+                inside
+                    || expr.ty.bytes() == 8
+                    || node.operands().iter().any(|&operand| stage.body[operand].ty.bytes() == 8)
+            }
+        };
+        let terms = stage.reductions.iter().map(|reduction| reduction.term);
+        let written = stage.outputs.iter().map(|output| output.value).filter(|_| !stage.axes[axis].reduced);
+        let wide = stage.body.iter().any(is_wide) || terms.chain(written).any(|id| stage.body[id].ty.bytes() == 8);
+        self.target.vector_bytes() / if wide { 8 } else { 4 }
+    }
+
+    /// One evaluation of a node, without its operands.
+    pub fn node(&self, id: ExprId, vector: Option<usize>, lanes: usize) -> Work {
+        let body: &Body = &self.job.stage.body;
+        let ty = body[id].ty;
+        let width = if vector.is_some_and(|axis| self.used[id.index()] & 1 << axis != 0) { lanes as f64 } else { 1.0 };
+        let constant = |operand: ExprId| matches!(body[operand].node, Node::Const(_));
+        let compute = match body[id].node {
+            Node::Load(_) => return self.moving(self.load(id), vector, lanes),
+            Node::Const(_) | Node::Reduced(_) | Node::Exact(_) => 0.0,
+            ref node if let Some(f) = builtin(node, ty) => {
+                math::cost(f, if ty == ScalarType::F64 { Lane::F64 } else { Lane::F32 }, self.target).into()
+            }
+            Node::Binary(Binary::Div, ..) if ty.is_float() => 8.0,
+            Node::Binary(Binary::Div | Binary::Rem, _, by) => {
+                if constant(by) {
+                    4.0
+                } else {
+                    20.0 * width
+                }
+            }
+            Node::Binary(Binary::Min | Binary::Max, a, b) if ty.is_float() && !constant(a) && !constant(b) => 2.0,
+            Node::Binary(Binary::Mul, ..) if !ty.is_float() && !self.job.pairs => ty.bytes() as f64 / 2.0,
+            Node::Cast(from) if !ty.is_float() && !body[from].ty.is_float() && ty.bytes() == 4 => 0.0,
+            _ => 1.0,
+        };
+        Work::new(compute, 0.0)
+    }
+
+    /// One vector of an access.
+    pub fn moving(&self, access: &Access, vector: Option<usize>, lanes: usize) -> Work {
+        let (lanes, slots) = (lanes as f64, if access.node.is_some() { 1.0 } else { 2.0 });
+        let converting = if access.bytes < 4.0 { 1.0 } else { 0.0 };
+        let checking = Work::new(if access.irregular { 1.0 } else { 0.0 }, 0.0);
+        checking
+            + match vector.map_or(Some(0.0), |axis| access.strides[axis]) {
+                Some(0.0) => Work::new(2.0 * converting, slots),
+                Some(1.0) => Work::new(converting, slots),
+                Some(-1.0) => Work::new(1.0 + converting, slots),
+                Some(step @ 2.0..=4.0) if access.node.is_some() => Work::new(1.5 * step, step),
+                _ => Work::new(1.5 * lanes, slots * lanes * 1.2),
+            }
+    }
+
+    /// One vector of an access in a tile that has `count` points along `across`, where it may be transposed.
+    pub fn moving_across(
+        &self,
+        access: &Access,
+        vector: Option<usize>,
+        lanes: usize,
+        across: Option<usize>,
+        count: usize,
+    ) -> Work {
+        let strided = vector.is_some_and(|axis| !matches!(access.strides[axis], Some(0.0 | 1.0)));
+        if !strided || access.irregular || count < 2 || across.is_none_or(|axis| access.strides[axis] != Some(1.0)) {
+            return self.moving(access, vector, lanes);
+        }
+        let (side, pieces) = (lanes as f64, (count.min(lanes).count_ones() as f64).min(2.0));
+        let slots = if access.node.is_some() { 1.0 } else { 2.5 };
+        Work::new(side * side.log2() + side * (pieces - 1.0), side * slots * pieces)
+            * (count.div_ceil(lanes) as f64 / count as f64)
+    }
+}
+
+/// The built-in that a node calls.
+pub fn builtin(node: &Node, ty: ScalarType) -> Option<Builtin> {
+    match node {
+        Node::Call(builtin, _) => Some(*builtin),
+        Node::Binary(Binary::Rem, ..) if ty.is_float() => Some(Builtin::Fmod),
+        _ => None,
+    }
+}

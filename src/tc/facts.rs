@@ -1,0 +1,58 @@
+//! Small facts about nodes and combiners that scheduling and loop building both go by.
+
+use cranelift_entity::EntityRef;
+
+use super::{Binary, Body, Combiner, ExprId, Node};
+use crate::base::{ScalarType, Size};
+
+impl Body {
+    /// For each node, whether it or a node that it uses can fail.
+    pub fn fallible(&self) -> Vec<bool> {
+        let mut fallible: Vec<bool> = Vec::with_capacity(self.len());
+        for (_, expr) in self.iter() {
+            let own = match &expr.node {
+                Node::Load(load) => load.unproved != 0 && load.padding.is_none(),
+                Node::Binary(Binary::Div | Binary::Rem, _, divisor) => {
+                    !expr.ty.is_float() && self.integer(*divisor).is_none_or(|divisor| divisor == 0)
+                }
+                node => matches!(node, Node::Narrow(_)),
+            };
+            fallible.push(own || expr.node.operands().iter().any(|operand| fallible[operand.index()]));
+        }
+        fallible
+    }
+
+    /// The expression of an int64 node that is exact or constant.
+    pub fn exact(&self, id: ExprId) -> Option<Size> {
+        match &self[id].node {
+            Node::Exact(size) => Some(size.clone()),
+            &Node::Const(bits) if self[id].ty == ScalarType::I64 => Some(Size::constant(bits as i64)),
+            _ => None,
+        }
+    }
+
+    /// For a comparison of exact expressions, the right one less the left. For a cast of one to an integer of at most
+    /// 32 bits, that one.
+    pub fn index_form(&self, id: ExprId) -> Option<Size> {
+        let ty = self[id].ty;
+        match self[id].node {
+            Node::Compare(_, left, right) => Some(self.exact(right)? - self.exact(left)?).filter(|d| !d.overflows()),
+            Node::Cast(wide) if !ty.is_float() && ty != ScalarType::Bool && ty.bytes() <= 4 => self.exact(wide),
+            _ => None,
+        }
+    }
+}
+
+impl Combiner {
+    /// The operator's identity, as the bits of a `Node::Const`.
+    pub fn identity(self, ty: ScalarType) -> u64 {
+        let (least, greatest) = ty.int_range().unwrap_or_default();
+        let (float, integer) = match self.operator() {
+            Binary::Add => (0.0, 0),
+            Binary::Mul => (1.0, 1),
+            Binary::Min => (f64::INFINITY, greatest),
+            _ => (f64::NEG_INFINITY, least),
+        };
+        if ty.is_float() { f64::to_bits(float) } else { integer as u64 }
+    }
+}
