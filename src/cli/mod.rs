@@ -6,6 +6,7 @@ mod failure;
 mod files;
 mod inputs;
 mod inspect;
+mod opt;
 mod program;
 mod run;
 mod values;
@@ -44,6 +45,7 @@ enum Command {
     Bench(bench::Bench),
     Explain(inspect::Explain),
     Emit(inspect::Emit),
+    Opt(opt::Opt),
     /// Print a script that completes this command's arguments
     #[command(after_help = "Example:\n  source <(tcomp completions bash)")]
     Completions {
@@ -78,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Bench(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Emit(command) => command.execute(),
+        Command::Opt(command) => command.execute(),
         Command::Completions { shell } => completions(shell),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
