@@ -26,7 +26,7 @@ impl Guess {
         for param in &func.params {
             let (Param::Input(tensor) | Param::Inout { before: tensor, .. }) = *param else { continue };
             let symbols: Vec<Symbol> = func.tensors[tensor].shape.iter().filter_map(Size::as_symbol).collect();
-            let each = (ELEMENTS.powf(1.0 / symbols.len() as f64) / 16.0).round().max(2.0) as i64 * 16;
+            let each = (ELEMENTS.powf(1.0 / symbols.len().max(1) as f64) / 16.0).round().max(2.0) as i64 * 16;
             for symbol in symbols {
                 values.entry(symbol).and_modify(|value: &mut i64| *value = each.min(*value)).or_insert(each);
             }
