@@ -102,6 +102,9 @@ impl Planner<'_> {
                 job.extents[reach.axis] = job.extents[reach.axis].min(self.guess.value(&own.most));
             }
             fix_chunk(&mut job);
+            if let Some(skip) = &job.skip {
+                job.spans[skip.axis] = job.spans[skip.axis].as_ref().map(|span| skip.narrow(span, &job.spans));
+            }
             self.lay_out_locals(&mut unit, member, &job);
             body.extend(self.member_steps(&mut unit, member, job, &packed));
         }
@@ -188,7 +191,7 @@ impl Planner<'_> {
                 let plain = Unit { views: std::mem::take(&mut unit.views), ..Unit::default() };
                 let filler = self.member(&plain, filler, Vec::new(), wish);
                 unit.views = plain.views;
-                body.push(self.nest(&filler, filler.job.clone(), &unit.views));
+                body.extend(self.nest(&filler, filler.job.clone(), &unit.views));
                 filler.job.stage.outputs[0].tensor
             });
             packed.push((pack, tensor));
@@ -197,7 +200,7 @@ impl Planner<'_> {
         if let Some((symbol, _)) = &blocks {
             job.stage = accumulate(&job.stage, &(*symbol).into());
         }
-        body.push(self.nest(member, job, &unit.views));
+        body.extend(self.nest(member, job, &unit.views));
         match blocks {
             Some((symbol, span)) => vec![Step::Repeat { symbol, span, body }],
             None => body,
@@ -236,14 +239,16 @@ impl Planner<'_> {
         (job, wish)
     }
 
-    fn nest(&mut self, member: &Member, job: Job, views: &Views) -> Step {
+    fn nest(&mut self, member: &Member, job: Job, views: &Views) -> Vec<Step> {
         let touched =
             job.stage.loads().map(|(_, load)| load.tensor).chain(job.stage.outputs.iter().map(|output| output.tensor));
         let views: Views = touched.map(|tensor| (tensor, views[&tensor].clone())).collect();
         views.values().for_each(|view| self.memory.uses(view));
         let (windows, order, tile) = (job.windows(), member.order.clone(), member.choice.tile.clone());
         let Job { stage, spans, when, pairs, .. } = job;
-        Step::Nest(Box::new(Nest { stage, views, spans, when, order, tile, windows, pairs, narrow: false }))
+        let nest = Nest { stage, views, spans, when, order, tile, windows, pairs, narrow: false };
+        let nests = self.in_16_bits(&nest).map_or_else(|| vec![nest], Vec::from);
+        nests.into_iter().map(|nest| Step::Nest(Box::new(nest))).collect()
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Amount {
     pub cuts: u64,
     /// For some cuts, the steps that a tile has beyond its own.
     pub halos: Vec<(usize, f64)>,
+    /// A cut along which tiles follow the edge of a triangle, and skip what is beyond it.
+    pub diagonal: Option<usize>,
 }
 
 impl Amount {
@@ -46,7 +48,7 @@ impl Amount {
     pub fn part(&self, cuts: &[Cut], lengths: &[f64]) -> f64 {
         let halo = |cut: usize| self.halos.iter().find(|(at, _)| *at == cut).map_or(0.0, |(_, halo)| *halo);
         each_axis(self.cuts).map(|cut| (lengths[cut] + halo(cut)) / (cuts[cut].extent + halo(cut))).product::<f64>()
-            * self.whole
+            * self.whole * self.diagonal.map_or(1.0, |cut| 0.5 + 0.5 * lengths[cut] / cuts[cut].extent)
     }
 }
 

@@ -107,6 +107,7 @@ impl Planner<'_> {
             let fetching = if read > self.target.l2_bytes() as f64 / 2.0 { read / PACKING_BANDWIDTH } else { 0.0 };
             let shareable = self.slices.is_none()
                 && !job.chunked
+                && job.skip.as_ref().is_none_or(|skip| Some(skip.axis) != member.choice.tile.vector)
                 && loads_in(body, &operand.nodes).all(|(_, load)| !unit.written.contains(&load.tensor))
                 && member.reaches.iter().all(|reach| reach.is_identity() || operand.axes & 1 << reach.axis == 0);
             packings.push(Packing {
@@ -121,6 +122,9 @@ impl Planner<'_> {
     /// An amount that is spread over some axes of a member.
     fn amount(&self, member: &Member, axes: u64, whole: f64) -> Amount {
         let mut amount = Amount { whole, ..Amount::default() };
+        if let Some(skip) = member.job.skip.as_ref().filter(|_| axes == member.job.all_axes()) {
+            amount.diagonal = member.reaches.iter().position(|reach| skip.inside.axes() & 1 << reach.axis != 0);
+        }
         for (cut, reach) in member.reaches.iter().enumerate().filter(|(_, reach)| axes & 1 << reach.axis != 0) {
             amount.cuts |= 1 << cut;
             if !reach.is_identity() {

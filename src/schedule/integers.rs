@@ -10,13 +10,18 @@ use crate::tc::bounds::{Span, Spans};
 use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Node, Stage};
 
 /// The values that each node of a stage may have.
-pub fn node_spans(stage: &Stage, spans: &mut Spans) -> Vec<Span> {
+fn node_spans(stage: &Stage, spans: &mut Spans) -> Vec<Span> {
+    declare_axes(stage, spans);
+    spans.of_nodes(&stage.body)
+}
+
+/// Records the values that a stage's axes may have.
+pub fn declare_axes(stage: &Stage, spans: &mut Spans) {
     for (axis, number) in stage.axes.iter().zip(0..) {
         let [lo, hi] =
             [&axis.lo, &axis.hi].map(|bound| bound.exact().and_then(|size| spans.of(size)).unwrap_or(Span::INT64));
         spans.declare(Symbol::Axis(number), lo, hi);
     }
-    spans.of_nodes(&stage.body)
 }
 
 /// Converts indices to floats from 32 bits where they fit, so that they need no 64-bit lanes.

@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::plan::{Span, View, Views};
+use super::skip::Skip;
 use super::split::Chunking;
 use crate::base::Size;
 use crate::tc::{ExprId, Guess, Output, Stage, Subscript, TensorId};
@@ -20,6 +21,8 @@ pub struct Job {
     pub when: Vec<Size>,
     /// Whether axis 0 counts chunks of another axis, whose span uses it. Tiles then hold one chunk each.
     pub chunked: bool,
+    /// A guard that tiles may stop at.
+    pub skip: Option<Skip>,
     /// See [`super::plan::Nest::pairs`].
     pub pairs: bool,
 }
@@ -55,12 +58,12 @@ impl Job {
             spans[*axis] = spans[*axis].as_ref().map(|whole| whole.tile(&Size::axis(0), width));
             extents[*axis] = guess.value(width);
         }
-        Job { stage, spans, extents, when: Vec::new(), chunked: chunking.is_some(), pairs: false }
+        Job { stage, spans, extents, when: Vec::new(), chunked: chunking.is_some(), skip: None, pairs: false }
     }
 
     /// A map over a box.
     pub fn map(stage: Stage, spans: Vec<Span>, extents: Vec<f64>, when: Vec<Size>) -> Job {
-        Job { stage, spans: spans.into_iter().map(Some).collect(), extents, when, chunked: false, pairs: false }
+        Job { stage, spans: spans.into_iter().map(Some).collect(), extents, when, chunked: false, skip: None, pairs: false }
     }
 
     /// A bit for each axis.

@@ -14,11 +14,13 @@ mod integers;
 mod job;
 mod lifetimes;
 mod memory;
+mod narrow;
 mod operands;
 mod order;
 pub mod plan;
 mod registers;
 pub mod route;
+mod skip;
 mod split;
 mod stages;
 mod storage;
@@ -51,7 +53,7 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target) -> Schedule
     count_readers(&ops, &mut readers);
     storage::returned(&func).for_each(|tensor| *readers.entry(tensor).or_default() += 1);
     let (spans, memory) = (Spans::new(&func), Memory::new(storage, strides, &chunked));
-    let mut planner = Planner { func, target, guess, spans, chunked: &chunked, readers, memory, slices: None };
+    let mut planner = Planner { func, target, guess, spans, chunked: &chunked, readers, contents: Default::default(), memory, slices: None };
     let steps = planner.ops(&ops);
 
     let mut schedule = Schedule { steps, symbols: symbols(&planner.func, strides), ..planner.memory.finish() };
@@ -69,6 +71,7 @@ struct Planner<'a> {
     chunked: &'a Chunked,
     /// How many times each tensor is read, or seen by a loop or by the caller.
     readers: FxHashMap<TensorId, usize>,
+    contents: narrow::Contents,
     memory: Memory<'a>,
     /// Set inside a loop that runs whole on each thread.
     slices: Option<Slices>,

@@ -15,7 +15,7 @@ use super::plan::{Step, View, Views};
 use super::registers::{self, Choice, Wish};
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
-use super::{Planner, integers, order};
+use super::{Planner, integers, order, skip};
 use crate::base::{Size, Symbol};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, Tensor, TensorId};
@@ -141,9 +141,10 @@ impl Planner<'_> {
     }
 
     /// Plans a unit of one job, whose tiles may cut any axis along which its points write different elements.
-    pub(super) fn plan_job(&mut self, job: Job, views: Views, wish: Wish) -> Plan {
+    pub(super) fn plan_job(&mut self, mut job: Job, views: Views, wish: Wish) -> Plan {
         let disjoint = job.stage.outputs.iter().fold(job.long_axes(), |all, output| all & job.disjoint_axes(output));
-        let reaches = each_axis(disjoint | u64::from(job.chunked)).map(Reach::identity).collect();
+        let reaches: Vec<Reach> = each_axis(disjoint | u64::from(job.chunked)).map(Reach::identity).collect();
+        skip::find(std::slice::from_mut(&mut job), std::slice::from_ref(&reaches), |_| false);
         let mut unit = Unit { views, ..Unit::default() };
         self.admit(&mut unit, job, reaches, wish);
         let tiling = self.model(&unit).search(self.target);
@@ -151,27 +152,31 @@ impl Planner<'_> {
     }
 
     fn together(&mut self, stages: &[&Stage]) -> Option<Plan> {
-        let locals = self.locals(stages);
+        let mut locals = self.locals(stages);
         let mut axes = shared_axes(&self.func, stages);
         // What others read is written once.
         let kept = |stage: &&Stage| stage.outputs.iter().any(|output| !locals.contains(&output.tensor));
         axes.retain(|axis| stages.iter().zip(&axis.stages).all(|(stage, reach)| reach.is_identity() || !kept(stage)));
         let mut views = Views::default();
         let mut jobs: Vec<Job> = stages.iter().map(|stage| self.job(stage, &mut views)).collect();
-        for (at, job) in jobs.iter_mut().enumerate() {
-            let shared = axes.iter().fold(0, |all, axis| all | 1 << axis.stages[at].axis);
+        self.narrow_locals(&mut jobs, &mut locals);
+        views.extend(locals.iter().map(|&tensor| (tensor, blank_view(&self.func.tensors[tensor]))));
+        let reaches = |at: usize| axes.iter().map(|axis| axis.stages[at].clone()).collect_vec();
+        let reaches: Vec<Vec<Reach>> = (0..jobs.len()).map(reaches).collect();
+        for (job, reaches) in jobs.iter_mut().zip(&reaches) {
+            let shared = reaches.iter().fold(0, |all, reach| all | 1 << reach.axis);
             collapse(job, &views, |tensor| locals.contains(&tensor), shared);
         }
+        skip::find(&mut jobs, &reaches, |tensor| locals.contains(&tensor));
         let reduces = stages.iter().any(|stage| !stage.reductions.is_empty());
         let long = |axis: &usize| reduces && jobs[0].extents[axes[*axis].stages[0].axis] >= 4.0;
         let strategies: Vec<Option<usize>> =
             [None].into_iter().chain((0..axes.len()).rev().filter(long).take(2).map(Some)).collect();
         let mut plan = |along: Option<usize>| {
             let mut unit = Unit { views: views.clone(), locals: locals.clone(), ..Unit::default() };
-            for (at, job) in jobs.iter().enumerate() {
-                let reaches: Vec<Reach> = axes.iter().map(|axis| axis.stages[at].clone()).collect();
+            for (job, reaches) in jobs.iter().zip(&reaches) {
                 let wish = along.map_or(Wish::Free, |axis| Wish::Vector(reaches[axis].axis));
-                self.admit(&mut unit, job.clone(), reaches, wish);
+                self.admit(&mut unit, job.clone(), reaches.clone(), wish);
             }
             let tiling = self.model(&unit).search(self.target);
             (unit, tiling)
@@ -207,7 +212,7 @@ impl Planner<'_> {
         let results: Vec<Tensor> = (0..stage.reductions.len()).map(result).collect();
         let results: Vec<TensorId> = results.into_iter().map(|tensor| self.func.tensors.push(tensor)).collect();
         unit.locals.extend(&results);
-        let mut second = Job { pairs: false, ..member.job.clone() };
+        let mut second = Job { pairs: false, skip: member.job.skip.clone().filter(|skip| skip.axis < rank), ..member.job.clone() };
         second.stage =
             epilogue(stage, |body, number| add_load(body, results[number], result_type(stage, number), bare(0..rank)));
         second.spans.truncate(rank);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::size::{Atom, MAX_EXTENT};
 use crate::base::{ScalarType, Size, Symbol};
-use crate::tc::{Binary, Body, Expr, ExprId, Func, Node, Unary};
+use crate::tc::{Binary, Body, Expr, ExprId, Func, Node, TensorId, Unary};
 
 /// The values from one number to another, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,10 +114,19 @@ impl Spans {
 
     /// The span of each node of a body. That of a float says nothing.
     pub fn of_nodes(&self, body: &Body) -> Vec<Span> {
+        self.of_nodes_reading(body, |_| None)
+    }
+
+    /// Likewise, given the spans of the elements of some tensors. A read that is out of bounds may give anything.
+    pub fn of_nodes_reading(&self, body: &Body, contents: impl Fn(TensorId) -> Option<Span>) -> Vec<Span> {
         let mut spans: Vec<Span> = Vec::with_capacity(body.len());
         for (id, expr) in body.iter() {
             let whole = Span::of(expr.ty);
-            let found = if expr.ty.is_float() { None } else { self.of_node(body, id, |id| spans[id.index()]) };
+            let found = match &expr.node {
+                _ if expr.ty.is_float() => None,
+                Node::Load(load) => contents(load.tensor).filter(|_| load.unproved == 0),
+                _ => self.of_node(body, id, |id| spans[id.index()]),
+            };
             spans.push(found.filter(|span| span.within(whole)).unwrap_or(whole));
         }
         spans
