@@ -25,6 +25,8 @@ mod intern;
 mod module;
 mod parse;
 mod print;
+#[cfg(test)]
+mod tests;
 mod types;
 mod verify;
 

@@ -5,3 +5,4 @@ mod api;
 #[cfg(feature = "cli")]
 mod cli;
 mod einsum;
+mod mlir;

@@ -100,7 +100,7 @@ pub fn operation(module: &Module, op: OpId) -> Outcome {
         keys.is_some_and(|keys| keys.len() == attributes.len() && keys.iter().all(is_key)),
         "each attribute needs a name",
     )?;
-    let has_name = module.str_attr(op, "opName").is_some_and(|name| !name.is_empty());
+    let has_name = module.str_attr(op, "opName").is_some_and(|name| !name.is_empty() && !name.contains('\0'));
     require(has_name || !is_in(module, op, "pdl.rewrite"), "in a rewrite it needs a name")
 }
 
