@@ -190,6 +190,10 @@ impl Module {
         let Some(block) = data.block.take() else { return };
         let (previous, next) = (data.previous.take(), data.next.take());
         self.join(block, previous, next);
+        // The block may have lost its terminator.
+        if let (None, Some(owner)) = (next, self.block_owner(block)) {
+            self.touch(owner);
+        }
     }
 
     fn link(&mut self, op: OpId, block: BlockId, previous: Option<OpId>, next: Option<OpId>) {

@@ -96,7 +96,7 @@ impl<'a> Parser<'a> {
         let check_range = |bits: u64, is_power_of_two: bool| {
             let fits = match (number.is_negative, signedness) {
                 (true, Signedness::Unsigned) => false,
-                (true, _) => bits < width || bits == width && is_power_of_two,
+                (true, _) => (1..width).contains(&bits) || bits == width && is_power_of_two,
                 (false, Signedness::Signed) => bits < width || bits == 0,
                 (false, _) => bits <= width,
             };

@@ -1,7 +1,7 @@
 //! Aliases, and the types and attributes of dialects, whose bodies are kept as text.
 
 use super::Parser;
-use super::cursor::continues_word;
+use super::cursor::{continues_word, starts_word};
 use crate::ir::{Attr, Result};
 
 /// What a name after `#` or `!` turned out to be.
@@ -15,6 +15,10 @@ impl<'a> Parser<'a> {
     /// `#alias`, `#d.name`, `#d.name<body>` or `#d<body>`; or the same with `!`.
     pub(super) fn extended(&mut self) -> Result<Extended> {
         let (start, name_length) = (self.offset, self.sigil_name_length(0));
+        let dialect = self.text[start + 1..start + name_length].split_once('.').map(|(dialect, _)| dialect);
+        if dialect.is_some_and(|dialect| !starts_word(self.byte(1)) || dialect.contains('-')) {
+            return Err(self.error("the part before the dot is not a dialect's name"));
+        }
         if self.byte(name_length) != b'<' || name_length == 1 {
             let name = self.sigil_name()?;
             return if name.contains('.') {

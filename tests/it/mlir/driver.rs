@@ -190,6 +190,12 @@ fn a_rule_that_goes_wrong_is_named() {
 }
 
 #[test]
+fn erasing_a_terminator_is_caught_at_once() {
+    let error = rewrite(&rule("wrong", "func.return", "", "{ erase %root }"), "func.func @f() { return }");
+    assert!(error.contains("applied to `func.return` at 1:18") && error.contains("terminator"), "{error}");
+}
+
+#[test]
 fn patterns_that_cannot_work_are_refused() {
     let natives = Natives::<()>::new().constraint("on_values", &[Kind::Value], |_, _, _| true);
     for (constraints, body, words) in [
