@@ -14,5 +14,5 @@ pub use operators::{Binary, Combiner, Compare, Unary};
 pub use place::{Place, Span};
 pub use size::{Size, Symbol};
 pub use stack::with_stack;
-pub use target::{Arch, Isa, Target};
+pub use target::{Arch, Isa, Target, UnsupportedIsa};
 pub use tcomp_runtime::ScalarType;

@@ -1,5 +1,7 @@
 //! What the scheduler and the back ends know of a machine.
 
+use std::fmt;
+
 /// A processor architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
@@ -20,6 +22,21 @@ pub enum Isa {
     Avx512,
 }
 
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Isa::Portable => "portable",
+            Isa::Avx2 => "avx2",
+            Isa::Avx512 => "avx512",
+        })
+    }
+}
+
+/// An instruction set that this CPU lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this CPU does not support the instruction set `{0}`")]
+pub struct UnsupportedIsa(pub Isa);
+
 /// A machine to compile for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -34,6 +51,16 @@ pub struct Target {
 }
 
 impl Target {
+    /// This machine, with the given instruction set or else the widest that it has.
+    pub fn host(isa: Option<Isa>) -> Result<Target, UnsupportedIsa> {
+        match isa {
+            Some(isa) => detect(isa).ok_or(UnsupportedIsa(isa)),
+            None => {
+                detect(Isa::Avx512).or_else(|| detect(Isa::Avx2)).map_or_else(|| Self::host(Some(Isa::Portable)), Ok)
+            }
+        }
+    }
+
     /// The width of a vector register.
     pub fn vector_bytes(&self) -> usize {
         match self.isa {
@@ -57,4 +84,24 @@ impl Target {
     pub fn l2_bytes(&self) -> usize {
         if self.isa == Isa::Avx512 { 1 << 20 } else { 512 << 10 }
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn detect(isa: Isa) -> Option<Target> {
+    use std::arch::is_x86_feature_detected as has;
+    let fma = has!("avx") && has!("fma");
+    let avx2 = fma && has!("avx2") && has!("f16c") && has!("bmi2");
+    let avx512 = avx2 && has!("avx512f") && has!("avx512vl") && has!("avx512bw") && has!("avx512dq");
+    let (supported, vnni) = match isa {
+        Isa::Portable => (true, false),
+        Isa::Avx2 => (avx2, has!("avxvnni")),
+        Isa::Avx512 => (avx512, has!("avx512vnni")),
+    };
+    supported.then_some(Target { arch: Arch::X86_64, isa, fma, vnni })
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn detect(isa: Isa) -> Option<Target> {
+    let supported = cfg!(target_arch = "aarch64") && isa == Isa::Portable;
+    supported.then_some(Target { arch: Arch::Aarch64, isa, fma: true, vnni: false })
 }

@@ -1,1 +1,73 @@
-//! From the loop IR to machine code.
+//! Translates the loop IR to machine code.
+//!
+//! [`define`] adds a kernel to any Cranelift module: [`jit`] gives it one in memory.
+
+mod cranelift;
+pub mod jit;
+mod machine;
+mod text;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::ir::{AbiParam, Signature, types};
+use cranelift_entity::PrimaryMap;
+use cranelift_module::{FuncId, Linkage, Module};
+pub use machine::machine;
+pub use text::{asm_text, clif_text};
+
+use crate::base::Target;
+use crate::loops;
+
+/// A failure to make machine code: a lack of memory, or a bug.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot generate code: {0}")]
+pub struct Error(String);
+
+impl Error {
+    fn new(cause: impl std::fmt::Debug) -> Error {
+        Error(format!("{cause:?}"))
+    }
+}
+
+/// One function, as it was added to a module.
+enum Defined<'a> {
+    Cranelift(&'a Context),
+}
+
+/// Adds a kernel to a module whose ISA is the [`machine`] of its target. Gives its entry, which is called `name`.
+pub fn define(
+    module: &mut dyn Module,
+    kernel: &loops::Module,
+    target: &Target,
+    name: &str,
+    linkage: Linkage,
+) -> Result<FuncId, Error> {
+    define_observed(module, kernel, target, (name, linkage), &mut |_, _| {})
+}
+
+fn define_observed(
+    module: &mut dyn Module,
+    kernel: &loops::Module,
+    target: &Target,
+    (name, linkage): (&str, Linkage),
+    observe: &mut dyn FnMut(&str, Defined<'_>),
+) -> Result<FuncId, Error> {
+    let mut translator = cranelift::Translator::new(target);
+    let mut leaves = PrimaryMap::new();
+    for (id, leaf) in &kernel.leaves {
+        let (name, signature) = (format!("{name}_{id}"), signature(module, false));
+        let function = module.declare_function(&name, Linkage::Local, &signature).map_err(Error::new)?;
+        observe(&name, Defined::Cranelift(translator.define(module, function, leaf, &leaves)?));
+        leaves.push(function);
+    }
+    let entry = module.declare_function(name, linkage, &signature(module, true)).map_err(Error::new)?;
+    observe(name, Defined::Cranelift(translator.define(module, entry, &kernel.entry, &leaves)?));
+    Ok(entry)
+}
+
+/// Every function of the calling convention takes four 64-bit words, and only an entry returns anything.
+fn signature(module: &dyn Module, returns_status: bool) -> Signature {
+    let mut signature = module.make_signature();
+    signature.params = vec![AbiParam::new(types::I64); 4];
+    signature.returns.extend(returns_status.then(|| AbiParam::new(types::I32)));
+    signature
+}

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
+use super::Pattern;
 use crate::base::ScalarType;
 
 /// What one lane of a value holds. Integers have no sign: operations do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
+    /// 8 bits. Only the builder makes these, on the way between memory and wider lanes.
+    I8,
     /// 16 bits. Only for addition, subtraction, multiplication, bit operations, shifts by a constant, minima, maxima,
-    /// splats, loads and stores.
+    /// splats, loads, stores, and conversions to and from wider integers.
     I16,
     /// 32 bits.
     I32,
@@ -31,10 +34,37 @@ impl Lane {
     /// The width.
     pub fn bytes(self) -> usize {
         match self {
+            Lane::I8 => 1,
             Lane::I16 => 2,
             Lane::I32 | Lane::F32 | Lane::Mask32 => 4,
             Lane::I64 | Lane::F64 | Lane::Mask64 => 8,
         }
+    }
+
+    /// The integer of some width.
+    pub fn integer(bytes: usize) -> Lane {
+        match bytes {
+            1 => Lane::I8,
+            2 => Lane::I16,
+            4 => Lane::I32,
+            _ => Lane::I64,
+        }
+    }
+
+    /// The bits of a constant with every bit set, or of a true mask.
+    pub fn ones(self) -> u64 {
+        if self.is_mask() { 1 } else { u64::MAX >> (64 - 8 * self.bytes()) }
+    }
+
+    /// The highest bit.
+    pub fn sign_bit(self) -> u64 {
+        1 << (8 * self.bytes() - 1)
+    }
+
+    /// The bits of a constant, as a signed integer.
+    pub fn signed(self, bits: u64) -> i64 {
+        let spare = 64 - 8 * self.bytes();
+        (bits << spare) as i64 >> spare
     }
 
     /// Whether this is a float or a double.
@@ -73,6 +103,16 @@ impl Type {
         Type::new(lane, self.lanes.into())
     }
 
+    /// The width of all the lanes.
+    pub fn bytes(self) -> usize {
+        self.lane.bytes() * usize::from(self.lanes)
+    }
+
+    /// As many integer lanes of the same width.
+    pub fn integer(self) -> Type {
+        self.with(Lane::integer(self.lane.bytes()))
+    }
+
     /// What comparing two values of this type gives.
     pub fn mask(self) -> Type {
         self.with(if self.lane.bytes() == 8 { Lane::Mask64 } else { Lane::Mask32 })
@@ -97,6 +137,24 @@ pub enum Def {
     Param(u8),
     /// An instruction, or a loop that carries it.
     Computed,
+}
+
+impl Def {
+    /// The bits of one lane of a constant.
+    pub fn lane(&self, lane: usize) -> Option<u64> {
+        match self {
+            Def::Splat(bits) => Some(*bits),
+            Def::Lanes(lanes) => Some(lanes[lane]),
+            _ => None,
+        }
+    }
+
+    /// A constant as it would be in memory. A true lane of a mask has every bit set.
+    pub fn bytes(&self, ty: Type) -> Vec<u8> {
+        let lanes = (0..ty.lanes.into()).filter_map(|lane| self.lane(lane));
+        let lanes = lanes.map(|bits| if ty.lane.is_mask() { bits.wrapping_neg() } else { bits });
+        lanes.flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.lane.bytes())).collect()
+    }
 }
 
 /// A comparison. Only `Ne` holds of a NaN.
@@ -211,6 +269,16 @@ pub enum Op {
     AddOverflows,
     /// Whether `a * b` overflows, for I64 scalars.
     MulOverflows,
+    /// Words picked from two vectors, of any types but masks. [`Builder::shuffle`](super::Builder::shuffle) makes it.
+    Shuffle(Pattern),
+    /// The high half of the product of unsigned I64 scalars.
+    MulHigh,
+    /// The product of the unsigned low halves of I64 lanes.
+    MulHalves,
+    /// The float16 numbers in I16 lanes, as floats.
+    FromHalf,
+    /// Floats rounded to float16, in I16 lanes.
+    ToHalf,
 }
 
 /// `base + index * scale + offset`, in bytes.
@@ -255,6 +323,20 @@ pub struct Access {
     pub element: ScalarType,
     /// Which lanes.
     pub part: Part,
+}
+
+impl Address {
+    /// The values that it is made of.
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        std::iter::once(self.base).chain(self.index.map(|(index, _)| index))
+    }
+}
+
+impl Access {
+    /// The values that it is made of.
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        self.address.operands().chain(if let Part::Masked(mask) = self.part { Some(mask) } else { None })
+    }
 }
 
 /// A value that a loop carries from one pass to the next.
@@ -320,6 +402,25 @@ pub enum Inst {
     Return(Value),
 }
 
+impl Inst {
+    /// What it reads, apart from what its blocks read, yield and carry.
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        match self {
+            Inst::Op(_, _, operands) => SmallVec::from_slice(operands),
+            Inst::Load(_, access) => access.operands().collect(),
+            Inst::Store(value, access) => access.operands().chain([*value]).collect(),
+            Inst::Prefetch(address) | Inst::Claim(_, address) => address.operands().collect(),
+            Inst::TakeInvalid(_) => SmallVec::new(),
+            Inst::Loop { repeat: value, .. } | Inst::If { condition: value, .. } | Inst::Return(value) => {
+                SmallVec::from_slice(&[*value])
+            }
+            Inst::Call { environment, count, threads, .. } => {
+                environment.iter().chain([count]).chain(threads).copied().collect()
+            }
+        }
+    }
+}
+
 /// Instructions, and the values that they yield to the loop or choice around them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Block {
@@ -327,6 +428,19 @@ pub struct Block {
     pub insts: Vec<Inst>,
     /// One for each carried value or result.
     pub yields: Vec<Value>,
+}
+
+impl Block {
+    /// How many instructions and yields it has, those of the blocks inside it included.
+    pub fn size(&self) -> usize {
+        let size = |inst: &Inst| match inst {
+            Inst::Loop { body, .. } => 1 + body.size(),
+            Inst::If { arms, .. } => 1 + arms[0].size() + arms[1].size(),
+            Inst::Call { environment, .. } => 1 + environment.len(),
+            _ => 1,
+        };
+        self.yields.len() + self.insts.iter().map(size).sum::<usize>()
+    }
 }
 
 /// A function of four I64 scalars. Running off its end returns 0.

@@ -1,8 +1,11 @@
 //! The loop IR: structured loops over typed values, with explicit vectors and masks.
 
 mod builder;
+mod display;
 mod ir;
 mod nest;
+mod pattern;
+mod prune;
 
 pub mod math;
 
@@ -11,3 +14,4 @@ pub use ir::{
     Access, Address, Block, Carry, Condition, Def, Function, FunctionId, Inst, Lane, Module, Op, Part, Type, Value,
 };
 pub use nest::build;
+pub use pattern::Pattern;

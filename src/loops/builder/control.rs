@@ -78,8 +78,13 @@ impl Builder<'_> {
     }
 
     /// Runs one of two closed arms, and gives what it yields.
-    pub fn choose(&mut self, condition: Value, rare: bool, arms: [Block; 2]) -> Vec<Value> {
-        let types: Vec<Type> = arms[1].yields.iter().map(|&value| self.ty(value)).collect();
+    pub fn choose(&mut self, condition: Value, rare: bool, mut arms: [Block; 2]) -> Vec<Value> {
+        let yielding = usize::from(arms[1].yields.len() >= arms[0].yields.len());
+        let types: Vec<Type> = arms[yielding].yields.iter().map(|&value| self.ty(value)).collect();
+        // An arm that returns need not say what it yields.
+        if arms[1 - yielding].yields.is_empty() {
+            arms[1 - yielding].yields = types.iter().map(|&ty| self.bits(ty, 0)).collect();
+        }
         let results: Vec<Value> = types.into_iter().map(|ty| self.fresh(ty, self.scopes.len() - 1)).collect();
         self.push(Inst::If { condition, rare, arms, results: results.clone() });
         results

@@ -1,17 +1,28 @@
 //! Builds a function, sharing equal values and placing each outside the loops that it does not vary in.
 //!
 //! A loop's body runs at least once and nothing moves out of a choice, so hoisting never runs what would not have run.
+//!
+//! Every operation is first simplified, then expanded if the target lacks it, so expansions are shared and hoisted
+//! like anything else. A back end meets only what `expand` and `memory` let through.
 
 mod control;
+mod convert;
+mod divide;
+mod expand;
+mod half;
 mod lanes;
+mod memory;
+mod simplify;
+mod strided;
 
 pub use control::Counter;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Access, Address, Block, Carry, Condition, Def, Function, Inst, Lane, Op, Part, Type, Value};
-use crate::base::Target;
+use super::prune::prune;
+use super::{Access, Address, Block, Carry, Condition, Def, Function, Inst, Lane, Op, Type, Value};
+use crate::base::{Isa, Target};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
@@ -42,6 +53,8 @@ pub struct Builder<'a> {
     target: &'a Target,
     function: Function,
     depths: SecondaryMap<Value, u32>,
+    /// The operation that made a value, and its first operand.
+    origins: SecondaryMap<Value, Option<(Op, Value)>>,
     scopes: Vec<Scope>,
     known: FxHashMap<Key, Value>,
     epochs: u32,
@@ -50,13 +63,14 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Starts a function.
     pub fn new(target: &'a Target) -> Self {
-        let (function, depths, known) = Default::default();
-        Builder { target, function, depths, scopes: vec![Scope::default()], known, epochs: 0 }
+        let (function, depths, origins, known) = Default::default();
+        Builder { target, function, depths, origins, scopes: vec![Scope::default()], known, epochs: 0 }
     }
 
-    /// Ends the function.
+    /// Ends the function, and removes from it whatever has no effect.
     pub fn finish(mut self) -> Function {
         self.function.body = self.close(Vec::new());
+        prune(&mut self.function);
         self.function
     }
 
@@ -93,8 +107,7 @@ impl<'a> Builder<'a> {
 
     /// The low bits of `bits` in every lane.
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
-        let width = if ty.lane.is_mask() { 1 } else { 8 * ty.lane.bytes() };
-        self.define(ty, Def::Splat(bits & (u64::MAX >> (64 - width))))
+        self.define(ty, Def::Splat(bits & ty.lane.ones()))
     }
 
     /// A scalar index.
@@ -109,7 +122,13 @@ impl<'a> Builder<'a> {
 
     /// Any operation, on any types that it is defined for. What the target lacks is expanded.
     pub fn op(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
-        self.native(op, ty, operands)
+        let mut operands: SmallVec<[Value; 3]> = operands.into();
+        if simplify::commutes(op) && self.as_constant(operands[0]).is_some() {
+            operands.swap(0, 1);
+        }
+        self.simplify(op, ty, &operands)
+            .or_else(|| self.expand(op, ty, &operands))
+            .unwrap_or_else(|| self.native(op, ty, &operands))
     }
 
     /// An operation whose result has the type of its last operand.
@@ -143,22 +162,15 @@ impl<'a> Builder<'a> {
         if ty == self.ty(value) { value } else { self.op(Op::Convert, ty, &[value]) }
     }
 
-    /// Reads memory that has not changed since the last [`Builder::fence`]. The load may be shared and hoisted.
-    pub fn load(&mut self, ty: Type, access: Access) -> Value {
-        let mask = if let Part::Masked(mask) = access.part { Some(mask) } else { None };
-        let inputs = [Some(access.address.base), access.address.index.map(|(index, _)| index), mask];
-        let depth = inputs.into_iter().flatten().map(|v| self.depth(v)).fold(self.top().load_floor, usize::max);
-        self.place(depth, Key::Load(ty, access, self.scopes[depth].epoch), ty, |result| Inst::Load(result, access))
+    /// `Op::Bitcast`, to as many lanes of a kind as fill the same bytes.
+    pub fn bitcast(&mut self, value: Value, lane: Lane) -> Value {
+        self.op(Op::Bitcast, Type::new(lane, self.ty(value).bytes() / lane.bytes()), &[value])
     }
 
-    /// Reads memory that may be changing, here and in order.
-    pub fn load_here(&mut self, ty: Type, access: Access) -> Value {
-        self.effect(ty, |result| Inst::Load(result, access))
-    }
-
-    /// Writes memory.
-    pub fn store(&mut self, value: Value, access: Access) {
-        self.push(Inst::Store(value, access));
+    /// An operation on a value and a constant of its type.
+    pub fn apply_bits(&mut self, op: Op, value: Value, bits: u64) -> Value {
+        let constant = self.bits(self.ty(value), bits);
+        self.apply(op, &[value, constant])
     }
 
     /// Says that memory may have changed: later loads stay after this point.
@@ -191,7 +203,18 @@ impl<'a> Builder<'a> {
     /// An operation that the target has.
     fn native(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
         let depth = operands.iter().map(|&operand| self.depth(operand)).fold(self.top().floor, usize::max);
-        self.place(depth, Key::Op(op, ty, operands.into()), ty, |result| Inst::Op(result, op, operands.into()))
+        let key = Key::Op(op, ty, operands.into());
+        let result = self.place(depth, key, ty, |result| Inst::Op(result, op, operands.into()));
+        self.origins[result] = Some((op, operands[0]));
+        result
+    }
+
+    fn is_portable(&self) -> bool {
+        self.target.isa == Isa::Portable
+    }
+
+    fn is_avx512(&self) -> bool {
+        self.target.isa == Isa::Avx512
     }
 
     fn place(&mut self, depth: usize, key: Key, ty: Type, inst: impl FnOnce(Value) -> Inst) -> Value {

@@ -1,0 +1,115 @@
+//! Loads and stores whose lanes are evenly spaced in memory.
+
+use super::Builder;
+use super::memory::{Placement, lanes_in_use, stored_lane};
+use crate::loops::{Access, Address, Lane, Op, Part, Type, Value};
+
+/// Up to this stride, in elements, it is quicker to load everything and shuffle than to load lane by lane.
+const LONGEST_DENSE_STRIDE: i64 = 4;
+
+impl Builder<'_> {
+    /// As [`Builder::load`], with the lanes a scalar number of bytes apart. Touches no byte outside the span from the
+    /// first lane in use to the last.
+    pub fn load_strided(&mut self, ty: Type, access: Access, stride: Value) -> Value {
+        let access = self.tidy(ty, access);
+        let (count, stored) = (lanes_in_use(ty, access.part), ty.with(stored_lane(access.element)));
+        let is_masked = matches!(access.part, Part::Masked(_));
+        match self.stride_in_elements(access, stride) {
+            _ if ty.lanes == 1 || count <= 1 || access.part == Part::Splat => self.load(ty, access),
+            Some(1) => self.load(ty, access),
+            Some(0) if access.part == Part::All => self.load(ty, Access { part: Part::Splat, ..access }),
+            Some(step @ (-1 | 2..=LONGEST_DENSE_STRIDE)) if !is_masked && ty.lane.bytes() >= 4 && count > 2 => {
+                self.load_dense(ty, access, step)
+            }
+            _ if (is_masked || ty.lanes == 16)
+                && self.has_gather(stored)
+                && let Some(offsets) = self.lane_offsets(ty, stride) =>
+            {
+                let address = Address { index: Some((offsets, 1)), ..self.without_index(access.address) };
+                self.load(ty, Access { address, ..access })
+            }
+            _ => {
+                let addresses = self.lane_addresses(access.address, stride, count);
+                let stored = self.read_lanes(stored, access, &addresses, Placement::Shared);
+                self.widen_from(access.element, ty, stored)
+            }
+        }
+    }
+
+    /// As [`Builder::store`], with the lanes a scalar number of bytes apart.
+    pub fn store_strided(&mut self, value: Value, access: Access, stride: Value) {
+        let ty = self.ty(value);
+        let access = self.tidy(ty, access);
+        let count = lanes_in_use(ty, access.part);
+        match self.stride_in_elements(access, stride) {
+            _ if count <= 1 => self.store(value, access),
+            Some(1) => self.store(value, access),
+            Some(-1) if !matches!(access.part, Part::Masked(_)) && ty.lane.bytes() >= 4 => {
+                let reversed =
+                    self.shuffle(value, value, (0..ty.lanes.into()).map(|lane| (count - 1).checked_sub(lane)));
+                let address = self.advance(access.address, -(((count - 1) * access.element.bytes()) as i64));
+                self.store(reversed, Access { address, ..access });
+            }
+            _ => {
+                let stored = self.narrow_for(access.element, value);
+                let addresses = self.lane_addresses(access.address, stride, count);
+                self.write_lanes(stored, access, &addresses);
+            }
+        }
+    }
+
+    fn stride_in_elements(&self, access: Access, stride: Value) -> Option<i64> {
+        let (bytes, size) = (self.as_constant(stride)? as i64, access.element.bytes() as i64);
+        (bytes % size == 0).then_some(bytes / size)
+    }
+
+    /// Loads the whole span as vectors, the last of which overlaps the one before, and picks the lanes from them.
+    fn load_dense(&mut self, ty: Type, access: Access, step: i64) -> Value {
+        let (lanes, count) = (usize::from(ty.lanes), lanes_in_use(ty, access.part));
+        let lowest = (step * (count as i64 - 1)).min(0);
+        let span = step.unsigned_abs() as usize * (count - 1) + 1;
+        let position = |lane: usize| (lane as i64 * step - lowest) as usize;
+        let mut picked = None;
+        for first in (0..span).step_by(lanes) {
+            let start = first.min(span.saturating_sub(lanes));
+            let address = self.advance(access.address, (lowest + start as i64) * access.element.bytes() as i64);
+            let vector = self.load(ty, Access { address, part: Part::First(span.min(lanes) as u8), ..access });
+            let pick = |lane| match lane {
+                _ if lane >= count => None,
+                _ if position(lane) < first => Some(lane),
+                _ => (position(lane) < first + lanes).then(|| lanes + position(lane) - start),
+            };
+            picked = Some(self.shuffle(picked.unwrap_or(vector), vector, (0..lanes).map(pick)));
+        }
+        let zero = self.bits(ty, 0);
+        let pick = |lane| Some(if lane < count { lane } else { lanes + lane });
+        self.shuffle(picked.unwrap_or(zero), zero, (0..lanes).map(pick))
+    }
+
+    /// The distance of each lane from the first, if a register can hold them.
+    fn lane_offsets(&mut self, ty: Type, stride: Value) -> Option<Value> {
+        let short = self.as_constant(stride).map(|bits| bits as i64).filter(|bytes| bytes.unsigned_abs() < 1 << 27);
+        if let Some(bytes) = short {
+            return Some(self.ramp(ty.with(Lane::I32), bytes));
+        }
+        (ty.with(Lane::I64).bytes() <= self.target.vector_bytes()).then(|| {
+            let factors = [self.ramp(ty.with(Lane::I64), 1), self.splat(stride, ty.lanes.into())];
+            self.apply(Op::Mul, &factors)
+        })
+    }
+
+    /// The address of each lane. An unknown stride takes two registers, however many lanes there are.
+    fn lane_addresses(&mut self, first: Address, stride: Value, count: usize) -> Vec<Address> {
+        if let Some(bytes) = self.as_constant(stride) {
+            return (0..count as u64).map(|lane| self.advance(first, bytes.wrapping_mul(lane) as i64)).collect();
+        }
+        let (mut group, triple) = (self.without_index(first), self.apply_bits(Op::Mul, stride, 3));
+        let address = |lane: usize| {
+            if lane > 0 && lane.is_multiple_of(3) {
+                group.base = self.apply(Op::Add, &[group.base, triple]);
+            }
+            Address { index: Some((stride, lane as u8 % 3)).filter(|&(_, scale)| scale > 0), ..group }
+        };
+        (0..count).map(address).collect()
+    }
+}
