@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use itertools::{Itertools, iproduct};
 
-use super::job::{by_distance, each_axis};
+use super::job::{Access, by_distance, each_axis};
 use super::operands::{Operand, Pack, operands};
 use super::plan::RegisterTile;
 use super::work::{Profile, Work, builtin};
@@ -171,7 +171,7 @@ impl<'a> Search<'a> {
         let (job, stage) = (self.profile.job, &self.profile.job.stage);
         let parallel =
             free.iter().rev().copied().filter(|&axis| !stage.axes[axis].reduced && Some(axis) != self.vector);
-        let seconds: Vec<Option<usize>> = parallel.filter(|_| !stage.is_scatter()).map(Some).collect();
+        let seconds: Vec<Option<usize>> = parallel.filter(|&axis| self.gains_from_unrolling(axis)).map(Some).collect();
         let axes: Vec<[Option<usize>; 2]> = match self.written() {
             Some(axis) => [None].iter().chain(&seconds).map(|&second| [Some(axis), second]).collect(),
             None => [None, None].iter().chain(&seconds).copied().array_combinations().collect(),
@@ -207,6 +207,15 @@ impl<'a> Search<'a> {
             .filter_map(|(axis, count)| Some(((*axis)?, *count)))
             .for_each(|(axis, count)| tile.unroll[axis] = count);
         Choice { tile, packs, direct, detached: self.detaches(unrolls), cycles }
+    }
+
+    /// Whether several points along an axis may do better together than apart. A map has no accumulators to keep
+    /// busy, so it gains only by transposing.
+    fn gains_from_unrolling(&self, axis: usize) -> bool {
+        let turns = |access: &Access| {
+            access.strides[axis] == Some(1.0) && self.vector.is_some_and(|v| !matches!(access.strides[v], Some(0.0 | 1.0)))
+        };
+        !self.profile.job.stage.is_scatter() && (self.accumulators > 0 || self.profile.accesses.iter().any(turns))
     }
 
     /// The reduction axis whose loop is innermost, when the vector axis is not one.
@@ -312,7 +321,11 @@ impl<'a> Search<'a> {
             let vectors: Vec<_> = self.terms.iter().filter(|(axes, _)| axes & 1 << axis != 0).copied().collect();
             Self::over(&vectors, unrolls).memory
         });
-        let busy = work.cycles() * stalls + 0.1 * streamed + 0.15;
+        // Each row that is read at once is one more stream for the prefetcher to follow.
+        let rows = unrolls[..2].iter().filter(|(axis, _)| *axis != self.vector).map(|(_, count)| *count).product::<usize>();
+        let shares = |axis: usize| self.operands.iter().any(|axes| axes & 1 << axis == 0);
+        let lonely = unrolls[..2].iter().any(|(axis, _)| *axis != self.vector && axis.is_some_and(|axis| !shares(axis)));
+        let busy = (work.cycles() * stalls + 0.1 * streamed + 0.15) * (1.0 + if lonely { 0.03 * rows as f64 } else { 0.0 });
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
     }
 
