@@ -116,8 +116,13 @@ fn pair<'a>(graph: Graph<'a>, first_op: OpId, second_op: OpId) -> Option<Pair<'a
     let kept = first.outputs.iter().filter(is_kept).collect_vec();
     let can_update = second.outputs.iter().all(|output| match output.base.map(|base| (base, output_of(first, base))) {
         Some((_, Some(earlier))) => !is_kept(&earlier) && is_same_element(&output.subscripts, earlier),
-        // An update in place of what the first reads might need a copy of all of it.
-        Some((base, None)) => first.inputs().all(|tensor| tensor != base),
+        // An update in place would need a copy of the whole tensor if one point read what another writes.
+        Some((base, None)) => {
+            let written = subscripts_with_axes(&output.subscripts, &axes);
+            let mut reads = first.loads().filter(|(_, load)| load.tensor == base).map(|(_, load)| &load.subscripts);
+            first.outputs.iter().all(|earlier| earlier.base != Some(base))
+                && reads.all(|read| *read == written || are_in_different_slices(read, &written))
+        }
         None => true,
     });
     let is_whole = |stage, output| whole_output(graph.func(), stage, output).is_some();
@@ -130,6 +135,12 @@ fn pair<'a>(graph: Graph<'a>, first_op: OpId, second_op: OpId) -> Option<Pair<'a
     };
     let is_legal = can_forward && can_update && can_store && graph.in_the_way(first_op, second_op).is_some();
     is_legal.then_some(Pair { first, second, axes, kept })
+}
+
+/// Whether two accesses differ in a subscript that is the same at all points.
+fn are_in_different_slices(a: &[Subscript], b: &[Subscript]) -> bool {
+    let mut pairs = a.iter().zip(b).filter_map(|(a, b)| a.exact().zip(b.exact()));
+    pairs.any(|(a, b)| a.axes() == 0 && (a - b).as_constant().is_some_and(|gap| gap != 0))
 }
 
 /// Pairs each axis of the second with one of the first that has the same range: as subscripts suggest, then in order.
@@ -170,7 +181,8 @@ fn same_range(ours: &Axis, theirs: &Axis, axes: &[Size]) -> bool {
         return false;
     };
     let (lo, hi) = (with_axes(b.0, axes), with_axes(b.1, axes));
-    ours.reduced == theirs.reduced && *a.0 == lo && (*a.1 == hi || a.1.at_least(&lo) == hi.at_least(&lo))
+    let is_within = |a: &Size, b: &Size| (b.at_least(&lo) - a).is_nonnegative(&[]);
+    ours.reduced == theirs.reduced && *a.0 == lo && (*a.1 == hi || (is_within(a.1, &hi) && is_within(&hi, a.1)))
 }
 
 /// The stage that does the work of both.

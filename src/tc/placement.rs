@@ -35,7 +35,8 @@ impl Stage {
         for (stride, length) in digits.into_iter().sorted() {
             let (stride, below) = (u128::from(stride?), reach?);
             if stride <= below {
-                return Some(false);
+                // A range of unknown length may have just one value.
+                return length.map(|_| false);
             }
             reach = length.map(|length| below.saturating_add(stride * (length - 1) as u128));
         }

@@ -4,5 +4,8 @@ mod allocations;
 mod api;
 #[cfg(feature = "cli")]
 mod cli;
+mod corpus;
+mod dialect;
 mod einsum;
+mod fusion;
 mod mlir;

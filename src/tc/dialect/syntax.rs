@@ -94,8 +94,11 @@ fn computed_subscripts(module: &Module, op: OpId) -> Option<usize> {
     Some(sizes(module, op, "subscripts")?.matches('?').count())
 }
 
-/// The name, the kind and the bounds of each index, if they agree.
-fn domain(module: &Module, op: OpId) -> Option<Vec<(&str, &str, (&str, &str))>> {
+/// The name, the kind and the bounds of an index.
+type Index<'a> = (&'a str, &'a str, (&'a str, &'a str));
+
+/// The indices of a comprehension, if its attributes agree.
+fn domain(module: &Module, op: OpId) -> Option<Vec<Index<'_>>> {
     let strings =
         |key| module.as_array(module.attr(op, key)?)?.iter().map(|&a| module.as_str(a)).collect::<Option<Vec<_>>>();
     let (names, kinds) = (strings("indices")?, strings("iterator_types")?);

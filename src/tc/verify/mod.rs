@@ -44,6 +44,7 @@ impl Func {
             steps: Vec::new(),
             defined: EntitySet::new(),
             visible: SecondaryMap::new(),
+            has_failed: false,
             place,
         };
         let checked = verifier.params().and_then(|()| verifier.ops(&self.body)).and_then(|()| {
@@ -62,6 +63,8 @@ struct Verifier<'a> {
     steps: Vec<u32>,
     defined: EntitySet<TensorId>,
     visible: SecondaryMap<TensorId, bool>,
+    /// Whether an assertion so far cannot hold at the sizes that were fixed. Its error is the one to report.
+    has_failed: bool,
     /// Where the check in progress points.
     place: Place,
 }
@@ -119,6 +122,7 @@ impl Verifier<'_> {
 
     fn assert(&mut self, assert: &Assert) -> Check {
         self.place = assert.site.place;
+        self.has_failed |= assert.holds.overflows() || assert.holds.as_constant().is_some_and(|room| room < 0);
         ensure!(assert.values.len() <= 3, "a message quotes at most three values");
         [&assert.holds].into_iter().chain(&assert.when).chain(&assert.values).try_for_each(|size| self.size(size, 0))
     }

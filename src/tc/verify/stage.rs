@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::typing::{is_arithmetic, is_storage, read_type};
 use super::{Check, MAX_AXES, Verifier, ensure};
 use crate::base::ScalarType;
-use crate::tc::{Binary, Combiner, ExprId, Node, Output, Reduction, Stage, Subscript, TensorId};
+use crate::tc::{Axis, Binary, Combiner, ExprId, Node, Output, Reduction, Stage, Subscript, TensorId};
 
 /// What each node of a stage depends on.
 struct Dependences {
@@ -75,8 +75,10 @@ impl Verifier<'_> {
             Some(Combiner::ArgMin | Combiner::ArgMax) => Err("a scatter cannot choose an index".to_owned()),
             Some(combiner) => check_combiner(combiner, found),
             None => {
+                let is_empty = |axis: &Axis| axis.length().is_some_and(|length| (-length).is_nonnegative(&[]));
+                let never_runs = || self.has_failed || stage.axes[..rank].iter().any(is_empty);
                 let is_plain = output.subscripts.iter().all(|subscript| subscript.exact().is_some())
-                    && stage.is_injective(&output.subscripts, stage.parallel_axes()) != Some(false);
+                    && (stage.is_injective(&output.subscripts, stage.parallel_axes()) != Some(false) || never_runs());
                 ensure!(is_plain, "several points may write one element of `{name}`, so the store must be a scatter");
                 Ok(())
             }

@@ -1,0 +1,201 @@
+//! Each fusion rule fires where it should, and nowhere that it must not.
+
+use itertools::Itertools;
+use tcomp::fuse::{Report, fuse};
+use tcomp::ir::Context;
+use tcomp::rewrite::{Matcher, Natives, Pattern};
+use tcomp::tc::{Func, Node, Op};
+
+use crate::corpus::Case;
+
+const PARAMS: &str = "float(N) A, float(N, N) X, float(N, N) W, int32(N) At, float a";
+
+/// A def with the usual parameters, and these results and statements.
+fn case(results: &str, body: &str) -> Case {
+    Case::new(&format!("# sizes: N=40\ndef f({PARAMS}) -> ({results}) {{ {body} }}"))
+}
+
+/// The outputs of each stage, with a `!` for each of its reductions. A group is in braces, and a loop in brackets.
+fn outline(func: &Func, ops: &[Op]) -> String {
+    let one = |op: &Op| match op {
+        Op::Stage(stage) => {
+            let outputs = stage.outputs.iter().map(|output| &func.tensors[output.tensor].name).join("+");
+            Some(outputs + &"!".repeat(stage.reductions.len()))
+        }
+        Op::Group(group) => Some(format!("{{{}}}", outline(func, &group.body))),
+        Op::For(each) => Some(format!("[{}]", outline(func, &each.body))),
+        Op::Assert(_) => None,
+    };
+    ops.iter().filter_map(one).join(" ")
+}
+
+/// Checks what a def becomes, with its sizes known and unknown, and gives the report for the first.
+#[track_caller]
+fn check(results: &str, body: &str, expected: &str) -> Report {
+    let case = case(results, body);
+    let [_, known] = [case.lowered(), case.specialised()].map(|func| {
+        let (func, report) = fuse(func, None).unwrap();
+        assert_eq!(outline(&func, &func.body), expected, "{body}\n{report}");
+        report
+    });
+    known
+}
+
+fn fired(report: &Report, rule: &str) -> bool {
+    report.fired.iter().any(|fired| &*fired.rule == rule)
+}
+
+#[test]
+fn unused_stages_go() {
+    check("Y", "T(i) +=! X(i, k)  U(i) = T(i) + 1  Y(i) = A(i)", "Y");
+    check("Y", "Y(i) +=! X(i, k)  Y(i) = A(i)", "Y");
+}
+
+#[test]
+fn a_base_stays_only_if_part_of_it_shows() {
+    check("Y", "Y(i) = exp(A(i))  Y(i) = 1 where i in 1:N", "Y Y");
+    check("Y", "float(N) Y  Y(i) += A(i) where i in 1:N", "Y");
+    check("Y", "float(N) Y  Y(At(i)) += A(i)", "Y");
+    check("Y", "Y(i) = 1.0 where i in 0:N  Y(At(i)) += A(i)", "Y Y");
+}
+
+#[test]
+fn short_reductions_are_unrolled() {
+    check("Y", "Y(i) +=! X(i, k) where k in 0:4", "Y");
+    check("Y", "Y(i) +=! X(i, k) where k in 0:5", "Y!");
+    check("Y", "Y(i) argmax=! X(i, k) where k in 0:3", "Y!");
+    check("Y", "Y(i, j) +=! X(i, k) * W(k, j) where k in 0:3", "Y!");
+}
+
+#[test]
+fn cheap_maps_are_inlined_into_every_reader() {
+    check("Y, Z", "T(i, j) = X(i, j) * 2  Y(i) +=! T(i, k)  Z(j) max=! T(k, j)", "Y! Z!");
+    check("Y", "T(i, j) = X(j, i)  Y(i, j) = T(i, j) + T(i + 1, j)", "Y");
+}
+
+#[test]
+fn costly_maps_are_inlined_only_where_they_are_computed_once() {
+    check("Y", "T(i, j) = exp(X(i, j))  Y(j) +=! T(k, j)", "Y!");
+    check("Y", "T(i) = exp(A(i))  Y(i) = T(2 * i) + T(2 * i + 1)", "Y");
+    check("Y", "T(i, j) = exp(X(i, j))  Y(i, j) +=! T(i, k) * W(k, j)", "Y!");
+    check("Y", "T(j) = exp(A(j))  Y(i) +=! X(i, k) * T(k)", "T Y!");
+    let report = check("Y", "T(i, j) = X(i, j) * 2  Y(i, j) = T(i, j) + T(i + 1, j)", "{T Y}");
+    assert_eq!(report.kept[0].to_string(), "T is not inlined: each element is read at several offsets");
+}
+
+#[test]
+fn inlining_keeps_padding_zeros_and_errors() {
+    check("Y", "T(i) = A(i) + 1  Y(i) = T(At(i))", "T Y");
+    check("Y", "T(i) = A(i) + 1  Y(i) = pad(T(N - i), 0) where i in 0:N", "T Y");
+    check("Y", "T(i) = A(i) + 1 where i in 2:N  Y(i) = T(i)", "T Y");
+    let case = case("Y", "T(i) = A(i) where i in 0:3  Y(i) = T(i) where i in 0:4");
+    let (func, _) = fuse(case.specialised(), None).unwrap();
+    assert!(matches!(&func.body[..], [Op::Assert(assert), Op::Stage(_)] if assert.site.message.contains("`T`")));
+}
+
+#[test]
+fn no_read_is_delayed_past_an_update_in_place() {
+    let body = "Y(i, j) = exp(X(i, j))
+        for t in 1:N { T(j) = Y(t, N - 1 - j)  Y(t, j) = A(j)  Y(t - 1, j) = T(j) }";
+    check("Y", body, "Y [T Y Y]");
+    let rows = |row| format!("float(N, N) Y  for t in 1:N {{ S(j) +=! Y({row}, k) * W(k, j)  Y(t, j) = tanh(S(j)) }}");
+    check("Y", &rows("t - 1"), "Y [Y!]");
+    check("Y", &rows("t"), "Y [S! Y]");
+}
+
+#[test]
+fn an_epilogue_joins_its_reduction() {
+    check("Y", "S(i, j) +=! X(i, k) * W(k, j)  Y(j, i) = tanh(S(i, j) + A(j))", "Y!");
+    check("S, Y", "S(i) +=! X(i, k)  Y(i) = S(i) * 2", "S+Y!");
+    check("Y", "S(i, j) +=! X(i, k) * W(k, j)  Y(i, j) = S(i, j) - S(j, i)", "S! Y");
+    check("Y", "S(i, j) +=! X(i, k) * W(k, j)  G(i, j) = S(i, j) + 1  Y(i, j) +=! G(i, k) * W(j, k)", "{G! Y!}");
+}
+
+#[test]
+fn stages_in_the_way_of_an_epilogue_are_moved_if_they_can_be() {
+    let reduction = "S(i) +=! X(i, k)  t +=! S(i)";
+    check("Y, t", &format!("{reduction}  Y(i) = S(i) * 2"), "S+Y! t!");
+    check("Y", &format!("{reduction}  Y(i) = S(i) * t"), "S! t! Y");
+}
+
+#[test]
+fn siblings_make_one_pass_over_a_common_input() {
+    check("Y, Z", "Y(i) +=! X(i, k)  Z(i) max=! X(i, k)", "Y+Z!!");
+    check("Y, Z", "Y(i, j) = exp(X(i, j))  Z(i, j) = X(i, j) + 1", "Y+Z");
+    check("Y, Z", "Y(i) +=! X(i, k)  Z(i) +=! W(i, k)", "Y! Z!");
+    check("Y, Z", "Y(i) +=! X(i, k)  Z(i) +=! X(k, i)", "Y! Z!");
+    check("Y, Z", "Y(i) +=! X(i, k)  Z(i) +=! X(i, k) where k in 1:N", "Y! Z!");
+    check("Z", "Y(i) +=! X(i, k)  Z(i) max=! X(i, k) - Y(i)", "{Y! Z!}");
+}
+
+#[test]
+fn contractions_merge_only_under_one_epilogue() {
+    let products = "Y(i, j) +=! X(i, k) * W(k, j)  Z(i, j) +=! X(i, k) * W(j, k)";
+    check("Y, Z", products, "Y! Z!");
+    check("P", &format!("{products}  P(i, j) = Y(i, j) * Z(i, j)"), "P!!");
+}
+
+#[test]
+fn invariant_factors_leave_float_sums_only() {
+    let moves = |body| fired(&check("Y", body, "Y!"), "factor_out_of_sum");
+    assert!(moves("Y(i, j) +=! X(i, k) / A(i) * W(k, j)"));
+    assert!(!moves("Y(i) +=! A(i) / X(i, k)"));
+    assert!(!moves("Y(i) max=! X(i, k) * a"));
+    assert!(!moves("Y +=! At(k) / 3"));
+    assert!(!moves("Y(i) +=! A(k) * a where i in 0:N, k in 0:At(i)"));
+}
+
+#[test]
+fn long_products_are_contracted_in_pairs() {
+    check("Y", "Y(i) +=! X(i, j) * W(j, k) * A(k)", "Y_partial! Y!");
+    check("Y", "Y +=! A(j) * W(j, k) * A(k)", "Y!");
+    check("Y", "Y(i) +=! X(i, j) * W(j, At(k)) * A(k)", "Y!");
+}
+
+#[test]
+fn producers_and_consumers_share_outer_loops() {
+    let softmax = "M(i) max=! X(i, j)  E(i, j) = exp(X(i, j) - M(i))  Z(i) +=! E(i, j)  Y(i, j) = E(i, j) / Z(i)";
+    let report = check("Y", softmax, "{M! E Z! Y}");
+    assert_eq!(report.fired.last().unwrap().to_string(), "share_outer_loops: M, E, Z, Y");
+    check("Y", "S(i) +=! X(i, k)  float(N) Y  Y(At(i)) += S(i)", "S! Y");
+}
+
+#[test]
+fn a_loop_is_grouped_if_its_rows_are_independent() {
+    let scan = |earlier| format!("float(N, N) Y  for t in 1:N {{ Y(i, t) = {earlier} + X(i, t) }}");
+    check("Y", &scan("Y(i, t - 1)"), "Y {[Y]}");
+    check("Y", &scan("Y(N - 1 - i, t - 1)"), "Y [Y]");
+}
+
+#[test]
+fn a_long_chain_becomes_few_stages_of_bounded_size() {
+    let (func, _) = fuse(case("Y", &format!("Y(i) = A(i) {}", "Y(i) += a ".repeat(600))).specialised(), None).unwrap();
+    assert!(func.stages().len() < 6 && func.stages().iter().all(|stage| stage.body.len() <= 256));
+}
+
+fn patterns(replacement: &str) -> Matcher<()> {
+    let text = format!(
+        r#"pdl.pattern @log_of_exp : benefit(1) {{
+          %type = pdl.type
+          %x = pdl.operand
+          %exp = pdl.operation "math.exp"(%x : !pdl.value) -> (%type : !pdl.type)
+          %power = pdl.result 0 of %exp
+          %log = pdl.operation "math.log"(%power : !pdl.value) -> (%type : !pdl.type)
+          pdl.rewrite %log {{
+            %new = pdl.operation "{replacement}"(%x : !pdl.value) -> (%type : !pdl.type)
+            pdl.replace %log with %new
+          }}
+        }}"#
+    );
+    Matcher::new(Pattern::parse_all(&Context::new(), "user.mlir", &text).unwrap(), &Natives::new()).unwrap()
+}
+
+#[test]
+fn a_users_pattern_sees_fused_code_and_is_blamed_for_what_it_leaves() {
+    let func = case("Y", "T(i) = exp(A(i))  Y(i) = log(T(i))").specialised();
+    let (fused, report) = fuse(func.clone(), Some(&patterns("arith.negf"))).unwrap();
+    assert!(fired(&report, "log_of_exp"));
+    assert!(fused.stages()[0].body.iter().all(|(_, expr)| !matches!(expr.node, Node::Call(..))));
+    let error = fuse(func, Some(&patterns("demo.unknown"))).unwrap_err().to_string();
+    assert!(error.contains("log_of_exp") && error.contains("demo.unknown"), "{error}");
+}
