@@ -236,7 +236,8 @@ pub enum Op {
     Trunc,
     /// Rounds to nearest, ties to even.
     Rint,
-    /// About `1 / sqrt(a)` for a normal float `a`: 11 bits or more. Only where the ISA is not portable.
+    /// About `1 / sqrt(a)` for a normal float `a`: within `1.5 * 2^-12`, or `2^-14` on AVX-512.
+    /// Only where the ISA is not portable.
     RsqrtEstimate,
     /// Compares two values. The result has their mask type.
     Compare(Condition),

@@ -104,6 +104,16 @@ impl Builder<'_> {
         self.choose(condition, rare, [arm, Block { insts: Vec::new(), yields: otherwise.to_vec() }])
     }
 
+    /// Builds code that has no effect and reads only `inputs`, outside the loops that they do not vary in. Operations
+    /// move there by themselves, but choices and loops do not.
+    pub fn hoisted<T>(&mut self, inputs: &[Value], build: impl FnOnce(&mut Self) -> T) -> T {
+        let depth = inputs.iter().map(|&input| self.depth(input)).fold(self.top().floor, usize::max);
+        let inner = self.scopes.split_off(depth + 1);
+        let built = build(self);
+        self.scopes.extend(inner);
+        built
+    }
+
     fn carry(&mut self, init: Value, depth: usize) -> Carry {
         let ty = self.ty(init);
         Carry { init, current: self.fresh(ty, depth), result: self.fresh(ty, depth - 1) }

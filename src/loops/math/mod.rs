@@ -24,19 +24,22 @@ use std::cell::RefCell;
 
 use bundle::{Bundle, Site};
 use power::Norm;
+use rustc_hash::FxHashMap;
 
-use super::{Block, Builder, Inst, Lane, Op, Type, Value};
-use crate::base::{Builtin, Target};
+use super::{Access, Block, Builder, Inst, Lane, Op, Part, Type, Value};
+use crate::base::{Builtin, ScalarType, Target};
 
 /// Evaluates a built-in at several points, whose instructions are interleaved. `arguments[k][p]` is argument `k` at
 /// point `p`; all have one type, of F32 or F64 lanes. A lane's result depends on that lane's arguments alone.
 pub fn emit(builder: &mut Builder, builtin: Builtin, arguments: &[Vec<Value>]) -> Vec<Value> {
     let Some(&first) = arguments[0].first() else { return Vec::new() };
     let (target, lane) = (builder.target(), builder.ty(first).lane);
-    let builder = RefCell::new(builder);
-    let site = Site::new(&builder, target, arguments[0].len());
-    let widened = arguments.iter().map(|points| site.bundle(points).convert(widest_lane(builtin, lane)));
-    evaluate(builtin, &widened.collect::<Vec<_>>()).convert(lane).values().into_vec()
+    builder.hoisted(&arguments.concat(), |builder| {
+        let builder = RefCell::new(builder);
+        let site = Site::new(&builder, target, arguments[0].len());
+        let widened = arguments.iter().map(|points| site.bundle(points).convert(widest_lane(builtin, lane)));
+        evaluate(builtin, &widened.collect::<Vec<_>>()).convert(lane).values().into_vec()
+    })
 }
 
 /// The widest lanes that [`emit`] uses for arguments with these lanes. The caller chooses a vector length to suit.
@@ -50,17 +53,28 @@ pub fn widest_lane(builtin: Builtin, lane: Lane) -> Lane {
 
 /// About how many vector instructions one point takes on its usual path.
 pub fn cost(builtin: Builtin, lane: Lane, target: &Target) -> u32 {
+    thread_local! {
+        static KNOWN: RefCell<FxHashMap<(Builtin, Lane, Target), u32>> = RefCell::default();
+    }
+    let key = (builtin, lane, target.clone());
+    KNOWN.with_borrow_mut(|known| *known.entry(key).or_insert_with(|| block_cost(&specimen(builtin, lane, target))))
+}
+
+/// The code for one point, between loads of its arguments and a store of its result.
+fn specimen(builtin: Builtin, lane: Lane, target: &Target) -> Block {
     let ty = Type::new(lane, target.vector_bytes() / widest_lane(builtin, lane).bytes());
+    let element = if lane == Lane::F32 { ScalarType::F32 } else { ScalarType::F64 };
     let mut builder = Builder::new(target);
-    let unknown = |_| vec![builder.effect(ty, |value| Inst::Op(value, Op::Bitcast, Default::default()))];
-    let arguments: Vec<_> = (0..builtin.arity()).map(unknown).collect();
-    emit(&mut builder, builtin, &arguments);
-    block_cost(&builder.finish().body)
+    let access = Access { address: builder.param(0).into(), element, part: Part::All };
+    let arguments: Vec<_> = (0..builtin.arity()).map(|_| vec![builder.load_here(ty, access)]).collect();
+    let result = emit(&mut builder, builtin, &arguments)[0];
+    builder.store(result, access);
+    builder.finish().body
 }
 
 fn block_cost(block: &Block) -> u32 {
     let cost = |inst: &Inst| match inst {
-        Inst::Op(_, Op::Bitcast, _) => 0,
+        Inst::Op(_, Op::Bitcast, _) | Inst::Load(..) | Inst::Store(..) => 0,
         Inst::Op(_, Op::Div | Op::Sqrt, _) => 6,
         Inst::If { rare: false, arms: [body, _], .. } | Inst::Loop { body, .. } => 1 + block_cost(body),
         _ => 1,
