@@ -5,16 +5,20 @@
 mod cranelift;
 pub mod jit;
 mod machine;
+#[cfg(test)]
+mod tests;
 mod text;
+mod wide;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{AbiParam, Signature, types};
+use cranelift_codegen::isa::CallConv;
 use cranelift_entity::PrimaryMap;
 use cranelift_module::{FuncId, Linkage, Module};
 pub use machine::machine;
 pub use text::{asm_text, clif_text};
 
-use crate::base::Target;
+use crate::base::{Isa, Target};
 use crate::loops;
 
 /// A failure to make machine code: a lack of memory, or a bug.
@@ -31,6 +35,7 @@ impl Error {
 /// One function, as it was added to a module.
 enum Defined<'a> {
     Cranelift(&'a Context),
+    Wide(&'a [u8]),
 }
 
 /// Adds a kernel to a module whose ISA is the [`machine`] of its target. Gives its entry, which is called `name`.
@@ -52,11 +57,20 @@ fn define_observed(
     observe: &mut dyn FnMut(&str, Defined<'_>),
 ) -> Result<FuncId, Error> {
     let mut translator = cranelift::Translator::new(target);
+    let is_windows = module.isa().default_call_conv() == CallConv::WindowsFastcall;
+    let convention = if is_windows { wide::Convention::Windows } else { wide::Convention::SystemV };
+    let mut wide = wide::Translator::new(target, convention);
     let mut leaves = PrimaryMap::new();
     for (id, leaf) in &kernel.leaves {
         let (name, signature) = (format!("{name}_{id}"), signature(module, false));
         let function = module.declare_function(&name, Linkage::Local, &signature).map_err(Error::new)?;
-        observe(&name, Defined::Cranelift(translator.define(module, function, leaf, &leaves)?));
+        if target.isa == Isa::Portable {
+            observe(&name, Defined::Cranelift(translator.define(module, function, leaf, &leaves)?));
+        } else {
+            let bytes = wide.translate(leaf)?;
+            module.define_function_bytes(function, wide::ALIGNMENT as u64, &bytes, &[]).map_err(Error::new)?;
+            observe(&name, Defined::Wide(&bytes));
+        }
         leaves.push(function);
     }
     let entry = module.declare_function(name, linkage, &signature(module, true)).map_err(Error::new)?;

@@ -13,12 +13,14 @@ use crate::loops::Module;
 pub fn clif_text(kernel: &Module, target: &Target) -> Result<String, Error> {
     listing(kernel, target, |defined| match defined {
         Defined::Cranelift(context) => Ok(context.func.display().to_string()),
+        Defined::Wide(_) => Ok(format!("; {} code, which does not go through Cranelift\n", target.isa)),
     })
 }
 
 /// The machine code of every function.
 pub fn asm_text(kernel: &Module, target: &Target) -> Result<String, Error> {
     listing(kernel, target, |defined| match defined {
+        Defined::Wide(bytes) => Ok(disassemble(bytes)),
         Defined::Cranelift(context) => match context.compiled_code().filter(|_| target.arch == Arch::X86_64) {
             Some(code) => Ok(disassemble(code.code_buffer())),
             None => cranelift_listing(context, target),
