@@ -1,8 +1,11 @@
-//! Finds the encoding of a mnemonic that suits some operands, in iced-x86's tables.
+//! Finds the encoding of a mnemonic that suits some operands, among iced-x86's codes.
+//!
+//! What a code takes is read from its name, such as `EVEX_Vaddps_ymm_k1z_ymm_ymmm256b32`. The crate's `OpCodeInfo` says
+//! the same, as a test checks, but takes longer to set up than a kernel takes to compile.
 
 use std::cmp::Reverse;
 
-use iced_x86::{Code, EncodingKind, Mnemonic, OpCodeOperandKind};
+use iced_x86::{Code, Mnemonic, OpKind};
 use rustc_hash::FxHashMap;
 
 use super::virtuals::Class;
@@ -50,6 +53,12 @@ pub struct Form {
     pub code: Code,
     /// The operand that may be a register or memory.
     pub flexible: Option<u8>,
+    /// How many bytes of memory it accesses, if it is given memory.
+    pub memory_bytes: u8,
+    /// How many it reads to broadcast, or 0 if it cannot.
+    pub broadcast_bytes: u8,
+    /// The kind of its immediate, if it has one.
+    pub immediate: OpKind,
 }
 
 /// The encodings of one instruction set that have been asked for.
@@ -71,63 +80,112 @@ impl Forms {
     }
 }
 
-fn search(isa: Isa, mnemonic: Mnemonic, shapes: &[Shape]) -> Form {
-    // Only EVEX reaches the upper sixteen registers, which any operand may be given.
-    let needs_evex =
-        isa == Isa::Avx512 && shapes.iter().any(|shape| matches!(shape, Shape::Register(Class::Vector, _)));
-    let suits = |code: &Code| {
-        let (info, kinds) = (code.op_code(), code.op_code().op_kinds());
-        let is_available = match info.encoding() {
-            EncodingKind::Legacy | EncodingKind::VEX => !needs_evex,
-            encoding => encoding == EncodingKind::EVEX && needs_evex,
-        };
-        let fits = |(&kind, &shape)| accepts(kind, shape, info.memory_size().size());
-        is_available && info.mode64() && kinds.len() == shapes.len() && kinds.iter().zip(shapes).all(fits)
-    };
-    let form = |code: Code| {
-        let flexible = code.op_code().op_kinds().iter().position(|&kind| is_flexible(kind));
-        Form { code, flexible: flexible.map(|position| position as u8) }
-    };
-    let immediate_size = |form: &Form| form.code.op_code().op_kinds().iter().find_map(|&kind| immediate_bits(kind));
-    (Code::values().filter(|code| code.mnemonic() == mnemonic).filter(suits).map(form))
-        .min_by_key(|form| (immediate_size(form), Reverse(form.flexible)))
-        .unwrap_or_else(|| unreachable!("{isa} has no {mnemonic:?} of {shapes:?}"))
+/// What one operand of a code may be.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// A register, a vector index, or the widest immediate.
+    shape: Option<Shape>,
+    memory_bytes: Option<u8>,
+    broadcast_bytes: u8,
 }
 
-fn accepts(kind: OpCodeOperandKind, shape: Shape, memory_bytes: usize) -> bool {
-    use OpCodeOperandKind::*;
-    match shape {
-        Shape::Register(Class::General, 1) => matches!(kind, r8_or_mem | r8_reg),
-        Shape::Register(Class::General, 2) => matches!(kind, r16_or_mem | r16_reg),
-        Shape::Register(Class::General, 4) => matches!(kind, r32_or_mem | r32_reg | r32_rm | r32_vvvv),
-        Shape::Register(Class::General, _) => matches!(kind, r64_or_mem | r64_reg | r64_rm | r64_vvvv | r64_opcode),
-        Shape::Register(Class::Vector, 16) => matches!(kind, xmm_or_mem | xmm_reg | xmm_rm | xmm_vvvv | xmm_is4),
-        Shape::Register(Class::Vector, 32) => matches!(kind, ymm_or_mem | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4),
-        Shape::Register(Class::Vector, _) => matches!(kind, zmm_or_mem | zmm_reg | zmm_rm | zmm_vvvv),
-        Shape::Register(Class::Mask, _) => matches!(kind, k_or_mem | k_reg | k_rm | k_vvvv),
-        Shape::Memory(bytes) => {
-            (kind == mem || is_flexible(kind)) && (bytes == 0 || memory_bytes == usize::from(bytes))
+impl Slot {
+    /// Reads a word of a name, such as `r32`, `rm64`, `xmmm128b32`, `vm32y` or `imm8`.
+    fn parse(word: &str, extends_immediate: bool) -> Option<Slot> {
+        let bytes =
+            |bits: &str| if bits.is_empty() { Some(0) } else { u8::try_from(bits.parse::<u16>().ok()? / 8).ok() };
+        let only = |shape| Some(Slot { shape: Some(shape), ..Slot::default() });
+        let (word, broadcast) = word.split_once('b').unwrap_or((word, ""));
+        let (register, memory) = match word {
+            "imm8" => return only(Shape::Immediate(if extends_immediate { 8 } else { 9 })),
+            "imm32" => return only(Shape::Immediate(32)),
+            "imm64" => return only(Shape::Immediate(64)),
+            "vm32x" | "vm64x" => return only(Shape::Gathered(16)),
+            "vm32y" | "vm64y" => return only(Shape::Gathered(32)),
+            "vm32z" | "vm64z" => return only(Shape::Gathered(64)),
+            "xmm" | "ymm" | "zmm" => (word, None),
+            _ => word.rsplit_once('m').map_or((word, None), |(register, memory)| (register, Some(memory))),
+        };
+        let shape = match register {
+            "" => None,
+            "xmm" => Some(Shape::Register(Class::Vector, 16)),
+            "ymm" => Some(Shape::Register(Class::Vector, 32)),
+            "zmm" => Some(Shape::Register(Class::Vector, 64)),
+            "k" | "kr" => Some(Shape::Register(Class::Mask, 4)),
+            "r" => Some(Shape::Register(Class::General, bytes(memory?)?)),
+            _ => Some(Shape::Register(Class::General, bytes(register.strip_prefix('r')?)?)),
+        };
+        let memory_bytes = if let Some(bits) = memory { Some(bytes(bits)?) } else { None };
+        Some(Slot { shape, memory_bytes, broadcast_bytes: bytes(broadcast)? })
+    }
+
+    fn accepts(self, shape: Shape) -> bool {
+        match (shape, self.shape) {
+            (Shape::Memory(bytes), _) => self.memory_bytes.is_some_and(|own| bytes == 0 || bytes == own),
+            (Shape::Immediate(bits), Some(Shape::Immediate(room))) => bits <= room,
+            _ => self.shape == Some(shape),
         }
-        Shape::Gathered(16) => matches!(kind, mem_vsib32x | mem_vsib64x),
-        Shape::Gathered(32) => matches!(kind, mem_vsib32y | mem_vsib64y),
-        Shape::Gathered(_) => matches!(kind, mem_vsib32z | mem_vsib64z),
-        Shape::Immediate(bits) => immediate_bits(kind).is_some_and(|room| bits <= room),
     }
 }
 
-fn is_flexible(kind: OpCodeOperandKind) -> bool {
-    use OpCodeOperandKind::*;
-    matches!(kind, r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | xmm_or_mem | ymm_or_mem | zmm_or_mem | k_or_mem)
+/// A code's form and operands, if it has the wanted kind of prefix and takes only what leaves use.
+fn describe(code: Code, evex: bool) -> Option<(Form, Vec<Slot>)> {
+    use Mnemonic::{Add, And, Cmp, Imul, Or, Sub, Xor};
+    let name = format!("{code:?}");
+    let name = if evex { name.strip_prefix("EVEX_")? } else { name.trim_start_matches("VEX_") };
+    let extends = matches!(code.mnemonic(), Add | And | Cmp | Imul | Or | Sub | Xor);
+    let words = name.split('_').skip(1).filter(|word| !matches!(*word, "k1" | "k1z" | "er" | "sae"));
+    let slots: Vec<Slot> = words.map(|word| Slot::parse(word, extends)).collect::<Option<_>>()?;
+    let is_quadword = slots.first()?.shape == Some(Shape::Register(Class::General, 8));
+    let immediate = match slots.last()?.shape {
+        Some(Shape::Immediate(8)) if is_quadword => OpKind::Immediate8to64,
+        Some(Shape::Immediate(8)) => OpKind::Immediate8to32,
+        Some(Shape::Immediate(32)) if is_quadword => OpKind::Immediate32to64,
+        Some(Shape::Immediate(32)) => OpKind::Immediate32,
+        Some(Shape::Immediate(64)) => OpKind::Immediate64,
+        _ => OpKind::Immediate8,
+    };
+    let flexible = slots.iter().position(|slot| slot.shape.is_some() && slot.memory_bytes.is_some()).map(|at| at as u8);
+    let (memory_bytes, broadcast_bytes) =
+        slots.iter().find_map(|slot| Some((slot.memory_bytes?, slot.broadcast_bytes))).unwrap_or_default();
+    Some((Form { code, flexible, memory_bytes, broadcast_bytes, immediate }, slots))
 }
 
-/// The widest signed number that an operand holds.
-fn immediate_bits(kind: OpCodeOperandKind) -> Option<u8> {
-    use OpCodeOperandKind::*;
-    match kind {
-        imm8sex32 | imm8sex64 => Some(8),
-        imm8 => Some(9),
-        imm32 | imm32sex64 => Some(32),
-        imm64 => Some(64),
-        _ => Option::None,
+/// The encoding with the shortest immediate, and then with memory allowed latest.
+fn search(isa: Isa, mnemonic: Mnemonic, shapes: &[Shape]) -> Form {
+    // Only EVEX reaches the upper sixteen registers, which any operand may be given.
+    let evex = isa == Isa::Avx512 && shapes.iter().any(|shape| matches!(shape, Shape::Register(Class::Vector, _)));
+    let suits = |slots: &[Slot]| {
+        slots.len() == shapes.len() && slots.iter().zip(shapes).all(|(slot, &shape)| slot.accepts(shape))
+    };
+    let immediate_bits =
+        |slots: &[Slot]| if let Some(Shape::Immediate(bits)) = slots.last()?.shape { Some(bits) } else { None };
+    let candidates = Code::values().filter(|code| code.mnemonic() == mnemonic).filter_map(|code| describe(code, evex));
+    let best = candidates
+        .filter(|(_, slots)| suits(slots))
+        .min_by_key(|(form, slots)| (immediate_bits(slots), Reverse(form.flexible)));
+    best.unwrap_or_else(|| unreachable!("{isa} has no {mnemonic:?} of {shapes:?}")).0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_agree_with_the_tables_on_what_may_be_memory() {
+        let forms = Code::values().flat_map(|code| [false, true].map(|evex| describe(code, evex))).flatten();
+        let forms: Vec<_> = forms.filter_map(|(form, slots)| Some((form, slots.len(), form.flexible?))).collect();
+        assert!(forms.len() > 2000);
+        for (form, operands, flexible) in forms {
+            let info = form.code.op_code();
+            assert!(format!("{:?}", info.op_kind(flexible.into())).contains("_or_mem"), "{:?}", form.code);
+            let sizes = [info.memory_size(), info.broadcast_memory_size()].map(|size| size.size() as u8);
+            assert_eq!(
+                (operands, [form.memory_bytes, form.broadcast_bytes]),
+                (info.op_kinds().len(), sizes),
+                "{:?}",
+                form.code
+            );
+        }
     }
 }

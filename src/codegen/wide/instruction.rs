@@ -1,9 +1,9 @@
 //! Instructions over real registers.
 
-use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, OpCodeOperandKind, OpKind, Register};
+use iced_x86::{Instruction, MemoryOperand, Mnemonic, OpKind, Register};
 use smallvec::SmallVec;
 
-use super::forms::{Forms, Shape};
+use super::forms::{Form, Forms, Shape};
 use super::virtuals::Class;
 
 /// A real register: the general ones, then the vectors, then the masks.
@@ -108,12 +108,12 @@ pub fn lookup(forms: &mut Forms, mnemonic: Mnemonic, arguments: &[Argument]) -> 
         Argument::Immediate(value) => Shape::immediate(value),
     };
     let shapes: SmallVec<[Shape; 4]> = arguments.iter().map(shape).collect();
-    build(forms.find(mnemonic, &shapes).code, arguments)
+    build(forms.find(mnemonic, &shapes), arguments)
 }
 
 /// An instruction.
-pub fn build(code: Code, arguments: &[Argument]) -> Instruction {
-    let mut instruction = Instruction::with(code);
+pub fn build(form: Form, arguments: &[Argument]) -> Instruction {
+    let mut instruction = Instruction::with(form.code);
     for (position, &argument) in (0..).zip(arguments) {
         match argument {
             Argument::Register(real, bytes) => instruction.set_op_register(position, real.name(bytes)),
@@ -127,15 +127,7 @@ pub fn build(code: Code, arguments: &[Argument]) -> Instruction {
                 instruction.set_is_broadcast(memory.is_broadcast);
             }
             Argument::Immediate(value) => {
-                let kind = match code.op_code().op_kind(position) {
-                    OpCodeOperandKind::imm8 => OpKind::Immediate8,
-                    OpCodeOperandKind::imm8sex32 => OpKind::Immediate8to32,
-                    OpCodeOperandKind::imm8sex64 => OpKind::Immediate8to64,
-                    OpCodeOperandKind::imm32 => OpKind::Immediate32,
-                    OpCodeOperandKind::imm32sex64 => OpKind::Immediate32to64,
-                    _ => OpKind::Immediate64,
-                };
-                instruction.set_op_kind(position, kind);
+                instruction.set_op_kind(position, form.immediate);
                 instruction.set_immediate_i64(position, value);
             }
         }

@@ -5,6 +5,7 @@ use iced_x86::Code;
 use smallvec::SmallVec;
 
 use super::flags::Flags;
+use super::forms::Form;
 
 /// A kind of register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -154,11 +155,9 @@ pub enum Kind {
 #[derive(Clone)]
 pub struct Inst {
     /// The encoding.
-    pub code: Code,
+    pub form: Form,
     /// In Intel's order.
     pub operands: SmallVec<[Operand; 4]>,
-    /// The operand that may be memory in place of a register.
-    pub flexible: Option<u8>,
     /// What is special about the operands.
     pub kind: Kind,
 }

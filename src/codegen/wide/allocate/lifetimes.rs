@@ -160,7 +160,7 @@ impl Walk<'_> {
             match node {
                 Node::Inst(inst) => {
                     for (at, operand) in (0..).zip(&inst.operands) {
-                        let is_flexible = inst.flexible == Some(at) && operand.source().is_some();
+                        let is_flexible = inst.form.flexible == Some(at) && operand.source().is_some();
                         operand.uses().for_each(|id| self.read(id, if is_flexible { 1 } else { 2 }));
                         operand.def().into_iter().for_each(|id| self.define(id, position));
                     }

@@ -32,7 +32,7 @@ impl Allocator<'_> {
         }
         let uses: SmallVec<[Virtual; 8]> = inst.operands.iter().flat_map(|operand| operand.uses()).collect();
         self.pinned = uses.iter().filter_map(|&id| self.places[id].register).fold(0, |set, real| set | real.bit());
-        let place = |(at, &operand): (u8, &Operand)| self.read(operand, inst.flexible == Some(at));
+        let place = |(at, &operand): (u8, &Operand)| self.read(operand, inst.form.flexible == Some(at));
         let mut arguments: SmallVec<[Argument; 4]> = (0..).zip(&inst.operands).map(place).collect();
         for (operand, argument) in inst.operands.iter().zip(&mut arguments) {
             if let Operand::Tied(def, source) = *operand {
@@ -50,7 +50,7 @@ impl Allocator<'_> {
             arguments[0] = Argument::Register(real, def.bytes);
         }
         let mask = if matches!(inst.kind, Kind::Masked | Kind::Zeroing) { arguments.pop() } else { None };
-        let mut instruction = build(inst.code, &arguments);
+        let mut instruction = build(inst.form, &arguments);
         if let Some(Argument::Register(mask, bytes)) = mask {
             instruction.set_op_mask(mask.name(bytes));
             instruction.set_zeroing_masking(inst.kind == Kind::Zeroing);
@@ -123,10 +123,10 @@ impl Allocator<'_> {
             exchange(operands, 1, 2);
         }
         exchange(operands, 0, 1);
-        inst.code = form132;
+        inst.form.code = form132;
         if self.is_in_register(operands[2]) {
             exchange(operands, 1, 2);
-            inst.code = form213;
+            inst.form.code = form213;
         }
     }
 
@@ -141,7 +141,7 @@ impl Allocator<'_> {
         self.emit(Mnemonic::Mov, &[Argument::Register(rdx, 4), Argument::Immediate(0)]);
         self.pinned |= encoded.uses().filter_map(|id| self.places[id].register).fold(0, |set, real| set | real.bit());
         let argument = self.read(encoded, true);
-        self.out.hot.push(Item::Instruction(build(inst.code, &[argument])));
+        self.out.hot.push(Item::Instruction(build(inst.form, &[argument])));
         encoded.uses().chain([source.id]).for_each(|id| self.release_if_dead(id));
         self.assign(result.id, if high { rdx } else { rax });
         self.release_if_dead(result.id);

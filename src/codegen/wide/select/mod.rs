@@ -253,10 +253,10 @@ impl<'a> Selector<'a> {
     /// A waiting load as the memory operand of an instruction, if that reads no more than the load would.
     fn absorb(&mut self, value: Value, form: Form) -> Option<Operand> {
         let State::WaitingLoad(access) = self.states[value] else { return None };
-        let (info, size) = (form.code.op_code(), access.element.bytes());
+        let size = access.element.bytes() as u8;
         let fits = match access.part {
-            Part::All => info.memory_size().size() <= size * usize::from(self.ty(value).lanes),
-            Part::Splat => info.can_broadcast() && info.broadcast_memory_size().size() == size,
+            Part::All => form.memory_bytes <= size * self.ty(value).lanes,
+            Part::Splat => form.broadcast_bytes == size,
             _ => false,
         };
         let mut memory = fits.then(|| self.take_load(value, access))?;
@@ -270,11 +270,11 @@ impl<'a> Selector<'a> {
             Kind::DoubleWidth { .. } => 2..3,
             _ => 0..inputs.len(),
         };
-        let form = self.form(mnemonic, &inputs[encoded.clone()]);
-        let flexible = form.flexible.map(|position| position + encoded.start as u8);
+        let mut form = self.form(mnemonic, &inputs[encoded.clone()]);
+        form.flexible = form.flexible.map(|position| position + encoded.start as u8);
         let operand = |(position, &input): (u8, &Input)| match input {
             Input::Value(value, _)
-                if flexible == Some(position)
+                if form.flexible == Some(position)
                     && let Some(memory) = self.absorb(value, form) =>
             {
                 memory
@@ -283,7 +283,7 @@ impl<'a> Selector<'a> {
             Input::Operand(operand) => operand,
         };
         let operands = (0..).zip(inputs).map(operand).collect();
-        self.selected.body.push(Node::Inst(Inst { code: form.code, operands, flexible, kind }));
+        self.selected.body.push(Node::Inst(Inst { form, operands, kind }));
     }
 
     fn emit(&mut self, mnemonic: Mnemonic, inputs: &[Input]) {
