@@ -272,6 +272,9 @@ pub enum Op {
     MulOverflows,
     /// Words picked from two vectors, of any types but masks. [`Builder::shuffle`](super::Builder::shuffle) makes it.
     Shuffle(Pattern),
+    /// The bytes of `a` at the positions that the I8 lanes of `b` give, or zero where those are negative. Both fit in
+    /// 16 bytes. Not for x86 without FMA.
+    PickBytes,
     /// The high half of the product of unsigned I64 scalars.
     MulHigh,
     /// The product of the unsigned low halves of I64 lanes.

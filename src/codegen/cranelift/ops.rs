@@ -86,6 +86,12 @@ impl Translation<'_> {
                 let pair = self.bitcast(Type::INDEX, from, mask);
                 self.builder.ins().icmp_imm_u(IntCC::NotEqual, pair, 0)
             }
+            (Op::PickBytes, &[a, b]) => {
+                let (bytes, is_x86) = (self.cast(types::I8X16, a), self.target.arch == Arch::X86_64);
+                let ins = self.builder.ins();
+                let picked = if is_x86 { ins.x86_pshufb(bytes, b) } else { ins.swizzle(bytes, b) };
+                self.cast(result, picked)
+            }
             (Op::DotPairs, &[a, b, sum]) => self.dot_pairs(a, b, sum),
             (Op::Shuffle(pattern), &[a, b]) => self.shuffle(result, a, b, complete(pattern)),
             _ => unreachable!("the builder expands {op:?} of {ty}"),

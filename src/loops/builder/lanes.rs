@@ -5,7 +5,7 @@ use crate::base::Arch;
 use crate::loops::{Def, Lane, Op, Pattern, Type, Value};
 
 /// Most instructions move lanes only within blocks of this many bytes.
-const BLOCK_BYTES: usize = 16;
+pub(super) const BLOCK_BYTES: usize = 16;
 const BLOCK_WORDS: usize = BLOCK_BYTES / 4;
 
 /// The type of one block of a vector.
@@ -51,13 +51,15 @@ impl Builder<'_> {
         let half = Type::new(ty.lane, usize::from(ty.lanes) / 2);
         let (low, high) = scalars.split_at(scalars.len().min(half.lanes.into()));
         let [low, high] = [low, high].map(|scalars| self.assemble(half, scalars));
-        let words = half.bytes() / 4;
-        self.shuffle_words(
-            ty,
-            low,
-            high,
-            Pattern::new((0..words).chain(Pattern::WORDS..Pattern::WORDS + words).map(Some)),
-        )
+        self.join(low, high)
+    }
+
+    /// The lanes of one vector and then those of another of the same type, which is at least a block wide.
+    pub(super) fn join(&mut self, low: Value, high: Value) -> Value {
+        let half = self.ty(low);
+        let (ty, words) = (Type::new(half.lane, 2 * usize::from(half.lanes)), half.bytes() / 4);
+        let sources = (0..words).chain(Pattern::WORDS..Pattern::WORDS + words);
+        self.shuffle_words(ty, low, high, Pattern::new(sources.map(Some)))
     }
 
     /// A vector with one lane for each pick, of which there are a power of two and at least 2. A pick counts through

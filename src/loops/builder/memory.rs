@@ -162,6 +162,9 @@ impl Builder<'_> {
             let access = self.fit_mask(ty, access);
             return self.native_load(ty, access, placement);
         }
+        if let (Part::First(count), None, true) = (access.part, gathered, self.has_byte_picks()) {
+            return self.load_by_bytes(ty, access.address, 1, count.into(), placement);
+        }
         let address = |lane| match gathered {
             Some((indices, scale)) => {
                 let index = self.extract(indices, lane);
@@ -196,7 +199,7 @@ impl Builder<'_> {
         self.assemble(ty, &scalars)
     }
 
-    fn native_load(&mut self, ty: Type, access: Access, placement: Placement) -> Value {
+    pub(super) fn native_load(&mut self, ty: Type, access: Access, placement: Placement) -> Value {
         if placement == Placement::Here {
             return self.effect(ty, |result| Inst::Load(result, access));
         }

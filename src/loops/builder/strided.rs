@@ -1,8 +1,10 @@
 //! Loads and stores whose lanes are evenly spaced in memory.
 
 use super::Builder;
+use super::lanes::BLOCK_BYTES;
 use super::memory::{Placement, lanes_in_use, stored_lane};
-use crate::loops::{Access, Address, Lane, Op, Part, Type, Value};
+use crate::base::ScalarType;
+use crate::loops::{Access, Address, Def, Lane, Op, Part, Type, Value};
 
 /// Up to this stride, in elements, it is quicker to load everything and shuffle than to load lane by lane.
 const LONGEST_DENSE_STRIDE: i64 = 4;
@@ -14,13 +16,17 @@ impl Builder<'_> {
         let access = self.tidy(ty, access);
         let (count, stored) = (lanes_in_use(ty, access.part), ty.with(stored_lane(access.element)));
         let is_masked = matches!(access.part, Part::Masked(_));
-        match self.stride_in_elements(access, stride) {
+        let step = self.stride_in_elements(access, stride);
+        let dense = step.filter(|step| matches!(step, -1 | 2..=LONGEST_DENSE_STRIDE) && !is_masked && count > 2);
+        match step {
             _ if ty.lanes == 1 || count <= 1 || access.part == Part::Splat => self.load(ty, access),
             Some(1) => self.load(ty, access),
             Some(0) if access.part == Part::All => self.load(ty, Access { part: Part::Splat, ..access }),
-            Some(step @ (-1 | 2..=LONGEST_DENSE_STRIDE)) if !is_masked && ty.lane.bytes() >= 4 && count > 2 => {
-                self.load_dense(ty, access, step)
+            _ if let Some(step) = dense.filter(|_| stored.lane.bytes() < 4 && self.has_byte_picks()) => {
+                let stored = self.load_by_bytes(stored, access.address, step, count, Placement::Shared);
+                self.widen_from(access.element, ty, stored)
             }
+            _ if let Some(step) = dense.filter(|_| ty.lane.bytes() >= 4) => self.load_dense(ty, access, step),
             _ if (is_masked || ty.lanes == 16)
                 && self.has_gather(stored)
                 && let Some(offsets) = self.lane_offsets(ty, stride) =>
@@ -84,6 +90,59 @@ impl Builder<'_> {
         let zero = self.bits(ty, 0);
         let pick = |lane| Some(if lane < count { lane } else { lanes + lane });
         self.shuffle(picked.unwrap_or(zero), zero, (0..lanes).map(pick))
+    }
+
+    /// Whether the target has [`Op::PickBytes`]: only SSE2 lacks it.
+    pub(super) fn has_byte_picks(&self) -> bool {
+        self.target.fma
+    }
+
+    /// Loads the first lanes of a vector from elements as wide as they are, `step` elements apart. Each block is put
+    /// together from loads of a power of two of bytes, the last of which overlaps the one before.
+    pub(super) fn load_by_bytes(
+        &mut self,
+        ty: Type,
+        first: Address,
+        step: i64,
+        count: usize,
+        placement: Placement,
+    ) -> Value {
+        const ZERO: u64 = 0x80;
+        let size = ty.lane.bytes() as i64;
+        if count == 0 {
+            return self.bits(ty, 0);
+        }
+        if ty.bytes() > BLOCK_BYTES {
+            let lanes = usize::from(ty.lanes) / 2;
+            let [low, high] = [0, lanes].map(|skipped| {
+                let first = self.advance(first, skipped as i64 * step * size);
+                self.load_by_bytes(
+                    Type::new(ty.lane, lanes),
+                    first,
+                    step,
+                    count.saturating_sub(skipped).min(lanes),
+                    placement,
+                )
+            });
+            return self.join(low, high);
+        }
+        let last = (count as i64 - 1) * step * size;
+        let (low, end) = (last.min(0), last.max(0) + size);
+        let length = (1 << (end - low).ilog2()).min(BLOCK_BYTES as i64);
+        let (block, mut result) = (Type::new(Lane::I8, BLOCK_BYTES), self.bits(ty, 0));
+        for start in (low..end).step_by(length as usize).map(|start| start.min(end - length)) {
+            let pick = |byte: i64| {
+                let position = byte / size * step * size + byte % size - start;
+                if byte < count as i64 * size && (0..length).contains(&position) { position as u64 } else { ZERO }
+            };
+            let picks = self.define(block, Def::Lanes((0..BLOCK_BYTES as i64).map(pick).collect()));
+            let (address, part) = (self.advance(first, start), Part::First(length as u8));
+            let access = self.tidy(block, Access { address, element: ScalarType::U8, part });
+            let bytes = self.native_load(block, access, placement);
+            let picked = self.op(Op::PickBytes, ty, &[bytes, picks]);
+            result = self.apply(Op::Or, &[result, picked]);
+        }
+        result
     }
 
     /// The distance of each lane from the first, if a register can hold them.
