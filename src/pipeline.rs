@@ -3,15 +3,20 @@
 use tcomp_runtime::abi::Entry;
 
 use crate::base::{Size, Symbol, Target};
+use crate::codegen::{self, jit};
+use crate::rewrite::Matcher;
 use crate::schedule::{self, Schedule};
-use crate::{loops, tc};
+use crate::{fuse, loops, tc};
 
 /// Why compilation stopped.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A rewrite rule failed, or left IR that is not well formed.
+    #[error(transparent)]
+    Rewrite(#[from] fuse::Error),
     /// No machine code could be made.
-    #[error("{0}")]
-    Codegen(String),
+    #[error(transparent)]
+    Codegen(#[from] codegen::Error),
 }
 
 /// The result of a stage.
@@ -28,35 +33,52 @@ pub struct Specialisation {
 
 /// One compilation.
 pub struct Pipeline<'a> {
-    /// The def, with its sizes symbolic.
-    pub func: tc::Func,
+    /// The def, with its sizes symbolic: lowered from TC, or read from IR text.
+    pub func: &'a tc::Func,
     /// Its sizes and strides.
     pub specialisation: &'a Specialisation,
     /// The machine.
     pub target: &'a Target,
     /// Whether to fuse.
     pub fuse: bool,
+    /// The user's rewrite rules.
+    pub patterns: Option<&'a Matcher<()>>,
 }
 
 impl Pipeline<'_> {
+    /// The def with the sizes that are known filled in.
+    pub fn specialised(&self) -> tc::Func {
+        let mut func = self.func.clone();
+        func.specialise(&self.specialisation.sizes);
+        func
+    }
+
+    /// The def after every rewrite, with each access proved safe or marked to be checked.
+    pub fn fused(&self) -> Result<(tc::Func, fuse::Report)> {
+        if self.fuse {
+            return Ok(fuse::fuse(self.specialised(), self.patterns)?);
+        }
+        let mut report = fuse::Report::default();
+        Ok((fuse::apply_patterns(self.specialised(), self.patterns, &mut report)?, report))
+    }
+
     /// Loop orders, tiles, threads and buffers.
-    pub fn schedule(mut self) -> Result<Schedule> {
-        self.func.specialise(&self.specialisation.sizes);
-        tc::bounds::prove(&mut self.func);
-        Ok(schedule::schedule(&self.func, &self.specialisation.strides, self.target))
+    pub fn scheduled(&self) -> Result<(Schedule, fuse::Report)> {
+        let (func, report) = self.fused()?;
+        Ok((schedule::schedule(&func, &self.specialisation.strides, self.target), report))
     }
 
     /// The loop IR, and what its caller must know.
-    pub fn loops(self) -> Result<(loops::Module, Interface)> {
-        let target = self.target;
-        let schedule = self.schedule()?;
-        let (module, sites) = loops::build(&schedule, target);
+    pub fn loops(&self) -> Result<(loops::Module, Interface)> {
+        let (schedule, _) = self.scheduled()?;
+        let (module, sites) = loops::build(&schedule, self.target);
         Ok((module, Interface::new(schedule, sites)))
     }
 
     /// Machine code in this process.
-    pub fn jit(self) -> Result<Code> {
-        Err(Error::Codegen("code generation is not available".into()))
+    pub fn jit(&self) -> Result<Code> {
+        let (module, interface) = self.loops()?;
+        Ok(Code { machine: jit::compile(&module, self.target)?, interface })
     }
 }
 
@@ -86,7 +108,7 @@ impl Interface {
 /// A kernel that can be called. Dropping it frees its code.
 #[derive(Debug)]
 pub struct Code {
-    machine: Entry,
+    machine: jit::Code,
     /// How to call it.
     pub interface: Interface,
 }
@@ -94,6 +116,6 @@ pub struct Code {
 impl Code {
     /// The entry point, which is valid for as long as `self` is.
     pub fn entry(&self) -> Entry {
-        self.machine
+        self.machine.entry()
     }
 }

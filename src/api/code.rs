@@ -9,8 +9,9 @@ use super::error::{Error, Result};
 use super::isolate::isolate;
 use super::layout::Layouts;
 use super::sizes::Sizes;
-use super::{ErrorKind, Options, Program, Signature};
+use super::{ErrorKind, Options, Patterns, Program, Signature};
 use crate::base::{Arch, Isa, Size, Symbol, Target};
+use crate::fuse;
 use crate::pipeline::{self, Code, Pipeline, Specialisation};
 
 /// Code that one thread compiles while any others that need it wait.
@@ -37,7 +38,7 @@ impl Def {
         }
         // Code for instructions that this CPU lacks can still be looked at.
         let isa = options.isa.unwrap_or(Isa::Portable);
-        let target = Target { arch: Arch::X86_64, isa, fma: true, vnni: false };
+        let target = Target::host(options.isa).unwrap_or(Target { arch: Arch::X86_64, isa, fma: true, vnni: false });
         let compiled = Cache::new(options.cache_capacity);
         Ok(Def { program, number, options: options.clone(), target, dynamic, compiled })
     }
@@ -70,6 +71,7 @@ impl Def {
 
     /// The code of a specialisation.
     pub fn code(&self, specialisation: &Specialisation) -> Result<Arc<Code>> {
+        Target::host(self.options.isa).map_err(|cause| Error::new(ErrorKind::Unsupported, cause))?;
         let shared = self.compiled.get_or_insert(specialisation.clone(), Shared::default());
         shared.get_or_init(|| self.with_pipeline(specialisation, |pipeline| pipeline.jit().map(Arc::new))).clone()
     }
@@ -80,11 +82,21 @@ impl Def {
         specialisation: &Specialisation,
         work: impl FnOnce(Pipeline<'_>) -> pipeline::Result<T> + Send,
     ) -> Result<T> {
+        let patterns = self.options.patterns.as_ref();
         isolate(|| {
-            let func = self.program.lower(self.number)?;
-            let pipeline = Pipeline { func, specialisation, target: &self.target, fuse: self.options.fuse };
-            work(pipeline).map_err(|error| match error {
-                pipeline::Error::Codegen(cause) => Error::new(ErrorKind::Internal, cause),
+            let pipeline = Pipeline {
+                func: &*self.program.lower(self.number)?,
+                specialisation,
+                target: &self.target,
+                fuse: self.options.fuse,
+                patterns: patterns.map(Patterns::matcher),
+            };
+            work(pipeline).map_err(|error| match (error, patterns) {
+                (pipeline::Error::Rewrite(fuse::Error::Rule(error)), Some(patterns)) => patterns.error(error),
+                (pipeline::Error::Rewrite(fuse::Error::Function(error)), _) => {
+                    self.program.error(ErrorKind::Program, &error.into())
+                }
+                (error, _) => Error::new(ErrorKind::Internal, error),
             })
         })
     }

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use super::Patterns;
 use crate::base::Isa;
 
 /// How a kernel is compiled and run. The defaults give the fastest code for this CPU.
@@ -20,6 +21,7 @@ pub struct Options {
     pub(crate) dynamic: Vec<String>,
     pub(crate) all_dynamic: bool,
     pub(crate) fuse: bool,
+    pub(crate) patterns: Option<Patterns>,
     pub(crate) interpret: bool,
     pub(crate) cache_capacity: usize,
 }
@@ -32,6 +34,7 @@ impl Default for Options {
             dynamic: Vec::new(),
             all_dynamic: false,
             fuse: true,
+            patterns: None,
             interpret: false,
             cache_capacity: 128,
         }
@@ -69,6 +72,11 @@ impl Options {
     /// Whether to fuse statements. The default is true.
     pub fn fuse(self, fuse: bool) -> Options {
         Options { fuse, ..self }
+    }
+
+    /// Applies these rules before fusion, and again after it.
+    pub fn patterns(self, patterns: Patterns) -> Options {
+        Options { patterns: Some(patterns), ..self }
     }
 
     /// Whether to run the slow reference interpreter, and compile nothing. The default is false.

@@ -1,5 +1,6 @@
 //! A checked source file.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::isolate::isolate;
 use super::signature::{Operand, Role, Signature};
 use super::{Kernel, Options};
 use crate::base::{Diagnostic, ScalarType, Size};
-use crate::{lower, sema, syntax, tc};
+use crate::{ir, lower, sema, syntax, tc};
 
 /// What messages call a source that has no name.
 const UNNAMED: &str = "<source>";
@@ -35,6 +36,7 @@ struct Checked {
 
 enum Defs {
     Tc(sema::Program),
+    Ir(Vec<tc::Func>),
 }
 
 impl Program {
@@ -55,6 +57,23 @@ impl Program {
                 warnings: warnings.split_terminator("\n\n").map(str::to_owned).collect(),
                 signatures: program.defs.values().map(signature_of_def).collect(),
                 defs: Defs::Tc(program),
+            })))
+        })
+    }
+
+    /// Parses and verifies MLIR text, as [`Stage::Ir`](crate::Stage::Ir) and [`Stage::Fused`](crate::Stage::Fused)
+    /// print it. Edited text is as safe to run as any other. `file` is its name in messages.
+    pub fn parse_ir(file: &str, text: &str) -> Result<Program> {
+        isolate(|| {
+            let funcs = ir::parse(&tc::dialect::context(), text).and_then(|module| tc::dialect::from_ir(&module));
+            let refuse = |error| Error::rendered(ErrorKind::Program, Diagnostic::from(error).render(file, text));
+            let funcs = funcs.map_err(refuse)?;
+            Ok(Program(Arc::new(Checked {
+                file: file.into(),
+                source: text.into(),
+                warnings: Vec::new(),
+                signatures: funcs.iter().map(signature_of_func).collect(),
+                defs: Defs::Ir(funcs),
             })))
         })
     }
@@ -92,18 +111,21 @@ impl Program {
     }
 
     /// Sema's output, for something that only TC source has.
-    pub(super) fn checked(&self, _purpose: &str) -> Result<&sema::Program> {
+    pub(super) fn checked(&self, purpose: &str) -> Result<&sema::Program> {
         match &self.0.defs {
             Defs::Tc(program) => Ok(program),
+            Defs::Ir(_) => bail!(Argument, "{purpose} needs TC source, but {} is IR", self.0.file),
         }
     }
 
     /// A def in the `tc` dialect.
-    pub(super) fn lower(&self, def: usize) -> Result<tc::Func> {
+    pub(super) fn lower(&self, def: usize) -> Result<Cow<'_, tc::Func>> {
         match &self.0.defs {
             Defs::Tc(program) => {
-                lower::lower(program, sema::DefId::new(def)).map_err(|error| self.error(ErrorKind::Program, &error))
+                let func = lower::lower(program, sema::DefId::new(def));
+                func.map(Cow::Owned).map_err(|error| self.error(ErrorKind::Program, &error))
             }
+            Defs::Ir(funcs) => Ok(Cow::Borrowed(&funcs[def])),
         }
     }
 
@@ -139,4 +161,15 @@ fn signature_of_def(def: &sema::Def) -> Signature {
     });
     let results = def.results.iter().map(|&id| tensor(id, Role::Result));
     Signature::new(&def.name, &def.sizes, params.chain(results).collect())
+}
+
+fn signature_of_func(func: &tc::Func) -> Signature {
+    let tensor = |name, id, role| operand(name, role, func.tensors[id].element, &func.tensors[id].shape);
+    let params = func.params.iter().map(|param| match *param {
+        tc::Param::Input(id) => tensor(&func.tensors[id].name, id, Role::Input),
+        tc::Param::Inout { before, .. } => tensor(&func.tensors[before].name, before, Role::Inout),
+        tc::Param::Size(number) => size_operand(&func.sizes, number),
+    });
+    let results = func.results.iter().map(|(name, id)| tensor(name, *id, Role::Result));
+    Signature::new(&func.name, &func.sizes, params.chain(results).collect())
 }

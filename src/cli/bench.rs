@@ -61,7 +61,7 @@ impl Bench {
 
         let Timing { median_us, min_us, runs } =
             Timing::measure(self.seconds, || kernel.run_into(&mut arguments[..], &mut results[..]))?;
-        let (name, isa) = (kernel.signature().name(), format!("{:?}", kernel.isa()));
+        let (name, isa) = (kernel.signature().name(), kernel.isa().to_string());
         let (used, workspace_bytes) = (footprint.threads, footprint.workspace_bytes);
         if self.json {
             return console::print(serde_json::json!({

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::console;
 use super::failure::{Failure, Outcome};
-use crate::{Isa, Kernel, Options, Program};
+use crate::{Isa, Kernel, Options, Patterns, Program};
 
 /// Reading stops here, far past the limit on TC source, so that an endless file is refused.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
@@ -25,6 +25,12 @@ pub fn read_text(path: &Path) -> Outcome<String> {
     }
 }
 
+/// Reads and merges files of PDL rules.
+pub fn read_patterns(paths: &[PathBuf]) -> Outcome<Patterns> {
+    let files = paths.iter().map(|path| read_text(path).map(|text| (path.display().to_string(), text)));
+    Ok(Patterns::parse_all(files.try_collect()?)?)
+}
+
 /// The text of a program.
 pub struct Source {
     name: String,
@@ -33,7 +39,8 @@ pub struct Source {
 
 impl Source {
     pub fn parse(&self) -> Outcome<Program> {
-        Ok(Program::parse_named(&self.name, &self.text)?)
+        let parse = if self.name.ends_with(".mlir") { Program::parse_ir } else { Program::parse_named };
+        Ok(parse(&self.name, &self.text)?)
     }
 
     /// Parses, and prints the warnings.
@@ -105,6 +112,10 @@ pub struct CompileArgs {
     #[arg(long)]
     no_fuse: bool,
 
+    /// Apply the PDL rules in this file, before fusion and after it
+    #[arg(long, value_name = "P.mlir", value_hint = clap::ValueHint::FilePath)]
+    patterns: Vec<PathBuf>,
+
     /// How many threads may work [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
@@ -122,6 +133,7 @@ impl CompileArgs {
             true => options.all_dynamic(),
             false => options.dynamic(&self.dynamic),
         };
+        let options = if self.patterns.is_empty() { options } else { options.patterns(read_patterns(&self.patterns)?) };
         Ok(match self.isa {
             IsaName::Native => options,
             IsaName::Avx512 => options.isa(Isa::Avx512),

@@ -211,7 +211,7 @@ fn every_stage_prints_with_or_without_sizes() {
         ("emit loops", "store"),
         ("emit clif", "function"),
         ("emit asm", "ret"),
-        ("explain", "Workspace"),
+        ("explain", "workspace"),
     ] {
         for sizes in ["", " --in X=matrix.npy"] {
             let printed = folder.gives(&format!("{command} f.tc{sizes}"));
