@@ -4,12 +4,18 @@
 //! the same, as a test checks, but takes longer to set up than a kernel takes to compile.
 
 use std::cmp::Reverse;
+use std::sync::LazyLock;
 
 use iced_x86::{Code, Mnemonic, OpKind};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::virtuals::Class;
 use crate::base::Isa;
+
+/// Every code, in the order of their mnemonics.
+static CODES: LazyLock<Vec<(Mnemonic, Code)>> =
+    LazyLock::new(|| Code::values().map(|code| (code.mnemonic(), code)).sorted_unstable().collect());
 
 /// As much of an operand as decides the encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,18 +71,29 @@ pub struct Form {
 pub struct Forms {
     isa: Isa,
     known: FxHashMap<(Mnemonic, u64), Form>,
+    /// The codes of a mnemonic, with or without EVEX.
+    candidates: FxHashMap<(Mnemonic, bool), Vec<(Form, Vec<Slot>)>>,
 }
 
 impl Forms {
     /// None yet.
     pub fn new(isa: Isa) -> Forms {
-        Forms { isa, known: FxHashMap::default() }
+        Forms { isa, known: FxHashMap::default(), candidates: FxHashMap::default() }
     }
 
     /// The best encoding of an instruction, which must have one.
     pub fn find(&mut self, mnemonic: Mnemonic, shapes: &[Shape]) -> Form {
         let key = shapes.iter().fold(0, |key, shape| key << 12 | shape.key());
-        *self.known.entry((mnemonic, key)).or_insert_with(|| search(self.isa, mnemonic, shapes))
+        *self.known.entry((mnemonic, key)).or_insert_with(|| {
+            // Only EVEX reaches the upper sixteen registers, which any operand may be given.
+            let evex = self.isa == Isa::Avx512
+                && shapes.iter().any(|shape| matches!(shape, Shape::Register(Class::Vector, _)));
+            let first = CODES.partition_point(|&(other, _)| other < mnemonic);
+            let codes = CODES[first..].iter().take_while(|&&(other, _)| other == mnemonic);
+            let describe_all = || codes.filter_map(|&(_, code)| describe(code, evex)).collect();
+            let candidates = self.candidates.entry((mnemonic, evex)).or_insert_with(describe_all);
+            best(candidates, shapes).unwrap_or_else(|| unreachable!("{} has no {mnemonic:?} of {shapes:?}", self.isa))
+        })
     }
 }
 
@@ -152,19 +169,14 @@ fn describe(code: Code, evex: bool) -> Option<(Form, Vec<Slot>)> {
 }
 
 /// The encoding with the shortest immediate, and then with memory allowed latest.
-fn search(isa: Isa, mnemonic: Mnemonic, shapes: &[Shape]) -> Form {
-    // Only EVEX reaches the upper sixteen registers, which any operand may be given.
-    let evex = isa == Isa::Avx512 && shapes.iter().any(|shape| matches!(shape, Shape::Register(Class::Vector, _)));
+fn best(candidates: &[(Form, Vec<Slot>)], shapes: &[Shape]) -> Option<Form> {
     let suits = |slots: &[Slot]| {
         slots.len() == shapes.len() && slots.iter().zip(shapes).all(|(slot, &shape)| slot.accepts(shape))
     };
     let immediate_bits =
         |slots: &[Slot]| if let Some(Shape::Immediate(bits)) = slots.last()?.shape { Some(bits) } else { None };
-    let candidates = Code::values().filter(|code| code.mnemonic() == mnemonic).filter_map(|code| describe(code, evex));
-    let best = candidates
-        .filter(|(_, slots)| suits(slots))
-        .min_by_key(|(form, slots)| (immediate_bits(slots), Reverse(form.flexible)));
-    best.unwrap_or_else(|| unreachable!("{isa} has no {mnemonic:?} of {shapes:?}")).0
+    let suitable = candidates.iter().filter(|(_, slots)| suits(slots));
+    suitable.min_by_key(|(form, slots)| (immediate_bits(slots), Reverse(form.flexible))).map(|&(form, _)| form)
 }
 
 #[cfg(test)]

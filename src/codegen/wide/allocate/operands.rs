@@ -11,6 +11,16 @@ use crate::codegen::wide::virtuals::{Inst, Kind, Memory, Operand, View, Virtual}
 /// A value that is needed again within this many steps is worth loading into a spare register.
 const SOON: u64 = 8;
 
+/// What it takes to get a register to overwrite, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Merit {
+    Copy,
+    Load,
+    Nothing,
+    /// Nothing, and the result is wanted in that very register.
+    InPlace,
+}
+
 /// Exchanges what two operands read.
 fn exchange(operands: &mut [Operand], first: usize, second: usize) {
     let sources = [operands[second].source(), operands[first].source()];
@@ -88,10 +98,15 @@ impl Allocator<'_> {
         operand.source().is_some_and(|id| self.places[id].register.is_some())
     }
 
-    /// How good an operand's register would be for the result: 0 if it is still needed.
-    fn merit(&self, operand: Operand, result: Operand) -> u8 {
-        let register = operand.source().filter(|&id| !self.is_live(id)).and_then(|id| self.places[id].register);
-        register.map_or(0, |real| 1 + u8::from(result.def().and_then(|id| self.preferred(id)) == Some(real)))
+    /// What overwriting an operand with the result would take.
+    fn merit(&self, operand: Operand, result: Operand) -> Merit {
+        let Some(id) = operand.source() else { return Merit::Copy };
+        match self.places[id].register {
+            None => Merit::Load,
+            Some(_) if self.is_live(id) => Merit::Copy,
+            real if real == result.def().and_then(|id| self.preferred(id)) => Merit::InPlace,
+            Some(_) => Merit::Nothing,
+        }
     }
 
     /// Orders two operands that commute: first one that can be overwritten, and last one that is in memory.

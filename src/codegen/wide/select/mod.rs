@@ -41,7 +41,10 @@ pub fn select(function: &Function, target: &Target, forms: &mut Forms) -> Select
     selector.selected
 }
 
-/// Counts uses. One in another block than the definition's counts as several.
+/// The count of uses of a value that is used outside its own block, or very often.
+const MANY: u8 = u8::MAX;
+
+/// Counts uses.
 #[derive(Default)]
 struct Uses {
     weights: SecondaryMap<Value, u8>,
@@ -51,7 +54,7 @@ struct Uses {
 
 impl Uses {
     fn add(&mut self, value: Value, block: u32) {
-        self.weights[value] = self.weights[value].saturating_add(if self.homes[value] == block { 1 } else { 2 });
+        self.weights[value] = self.weights[value].saturating_add(if self.homes[value] == block { 1 } else { MANY });
     }
 
     fn count(&mut self, block: &Block, repeat: Option<Value>) {
@@ -337,8 +340,11 @@ impl<'a> Selector<'a> {
                     let is_condition =
                         self.ty(*result) == Type::BOOL && matches!(op, Op::Compare(_) | Op::Any | Op::Not);
                     self.states[*result] = State::WaitingOp(*op, operands);
-                    if self.uses[*result] != 1 || !(is_condition || matches!(op, Op::Neg | Op::Extract(_))) {
-                        self.get(*result);
+                    match self.uses[*result] {
+                        1 if is_condition || matches!(op, Op::Neg | Op::Extract(_)) => {}
+                        // Each user may absorb a negation, but only one could absorb its operand.
+                        ..MANY if *op == Op::Neg => _ = self.get(operands[0]),
+                        _ => _ = self.get(*result),
                     }
                 }
                 loops::Inst::Load(result, access) => {
