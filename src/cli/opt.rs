@@ -1,15 +1,19 @@
 //! `tcomp opt`: reads, verifies, rewrites and prints MLIR text.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
+use itertools::Itertools;
 
 use super::console;
 use super::failure::{Failure, Outcome};
-use super::program::read_text;
+use super::program::{read_patterns, read_text};
 use crate::base::Diagnostic;
-use crate::ir::{self, Context, Form};
-use crate::rewrite::{self, Matcher, Natives, Pattern};
+use crate::ir::{self, Form, Module};
+use crate::rewrite::Matcher;
+use crate::tc::dialect;
+use crate::{Patterns, fuse};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum TreeFormat {
@@ -19,13 +23,22 @@ enum TreeFormat {
     Graphviz,
 }
 
+impl TreeFormat {
+    fn show<S>(self, matcher: &Matcher<S>) -> String {
+        match self {
+            TreeFormat::Text => matcher.to_string(),
+            TreeFormat::Graphviz => matcher.graphviz(),
+        }
+    }
+}
+
 /// Parse, verify, rewrite and print MLIR text
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   tcomp opt input.mlir --generic
-  tcomp opt input.mlir --patterns rules.mlir
-  tcomp opt --patterns rules.mlir --print-matcher=graphviz | dot -Tsvg > matcher.svg")]
+  tcomp opt input.mlir --patterns examples/merge_exp.mlir --pass fuse
+  tcomp opt --pass inline --print-matcher=graphviz | dot -Tsvg > matcher.svg")]
 pub struct Opt {
     /// MLIR text, in any dialects
     #[arg(value_hint = clap::ValueHint::FilePath, required_unless_present = "print_matcher")]
@@ -35,55 +48,60 @@ pub struct Opt {
     #[arg(long)]
     generic: bool,
 
-    /// Rewrite with the PDL patterns in this file; repeatable
+    /// Rewrite with the PDL patterns in this file, before any pass; repeatable
     #[arg(long, value_name = "P.mlir", value_hint = clap::ValueHint::FilePath)]
     patterns: Vec<PathBuf>,
 
-    /// Print the tree that the patterns are merged into, in place of the IR
-    #[arg(long, value_enum, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    /// Run this pass on each kernel; repeatable
+    #[arg(long = "pass", value_name = "NAME", value_parser = PossibleValuesParser::new(fuse::passes()))]
+    passes: Vec<String>,
+
+    /// Print the matcher trees of the patterns and passes in place of the IR; with neither, those of fusion
+    #[arg(long, value_enum, value_name = "FORMAT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "text")]
     print_matcher: Option<TreeFormat>,
-}
-
-/// A file's name and text.
-struct Text {
-    name: String,
-    text: String,
-}
-
-impl Text {
-    fn read(path: &std::path::Path) -> Outcome<Text> {
-        Ok(Text { name: path.display().to_string(), text: read_text(path)? })
-    }
-
-    fn failure(&self, error: impl Into<Diagnostic>) -> Failure {
-        Failure { text: Some(error.into().render(&self.name, &self.text)), status: 1 }
-    }
 }
 
 impl Opt {
     pub fn execute(self) -> Outcome {
-        let context = Context::new();
-        let sources = self.patterns.iter().map(|path| Text::read(path)).collect::<Outcome<Vec<_>>>()?;
-        let blame = |error: rewrite::Error| match sources.iter().find(|source| source.name == *error.file) {
-            Some(source) => source.failure(error),
-            None => Failure::data(error),
-        };
-        let mut patterns = Vec::new();
-        for source in &sources {
-            patterns.extend(Pattern::parse_all(&context, &source.name, &source.text).map_err(blame)?);
-        }
-        let matcher = Matcher::new(patterns, &Natives::new()).map_err(blame)?;
-        let (None, Some(file)) = (self.print_matcher, &self.file) else {
-            return console::print(match self.print_matcher {
-                Some(TreeFormat::Graphviz) => matcher.graphviz(),
-                _ => matcher.to_string(),
-            });
-        };
-        let input = Text::read(file)?;
-        let mut module = ir::parse(&context, &input.text).map_err(|error| input.failure(error))?;
-        if !sources.is_empty() {
-            matcher.rewrite(&mut module, &mut ()).map_err(blame)?;
-        }
-        console::print(ir::print(&module, if self.generic { Form::Generic } else { Form::Custom }))
+        let patterns = (!self.patterns.is_empty()).then(|| read_patterns(&self.patterns)).transpose()?;
+        console::print(match (self.print_matcher, &self.file) {
+            (None, Some(file)) => self.rewritten(file, patterns)?,
+            (format, _) => self.trees(format.unwrap_or(TreeFormat::Text), patterns)?,
+        })
     }
+
+    fn rewritten(&self, file: &Path, patterns: Option<Patterns>) -> Outcome<String> {
+        let text = read_text(file)?;
+        let located = |error: ir::Error| Failure {
+            text: Some(Diagnostic::from(error).render(&file.display().to_string(), &text)),
+            status: 1,
+        };
+        let mut module = ir::parse(&dialect::context(), &text).map_err(located)?;
+        verify_kernels(&module).map_err(located)?;
+        if let Some(patterns) = patterns {
+            let firings = patterns.matcher().rewrite(&mut module, &mut ()).map_err(|error| patterns.error(error))?;
+            verify_kernels(&module).map_err(|error| located(fuse::blame(&firings, error)))?;
+        }
+        for pass in &self.passes {
+            fuse::run_pass(pass, &mut module).map_err(|error| match error {
+                fuse::Error::Function(error) => located(error),
+                fuse::Error::Rule(error) => Failure::data(error),
+            })?;
+        }
+        Ok(ir::print(&module, if self.generic { Form::Generic } else { Form::Custom }))
+    }
+
+    fn trees(&self, format: TreeFormat, patterns: Option<Patterns>) -> Outcome<String> {
+        let wants_all = self.passes.iter().any(|pass| pass == "fuse") || self.passes.is_empty() && patterns.is_none();
+        let rounds = fuse::matchers().map_err(Failure::data)?;
+        let chosen = rounds.filter(|(name, _)| wants_all || self.passes.iter().any(|pass| pass == name));
+        let built_in = chosen.map(|(name, matcher)| format!("// {name}\n{}", format.show(matcher)));
+        Ok(patterns.map(|patterns| format.show(patterns.matcher())).into_iter().chain(built_in).join("\n"))
+    }
+}
+
+/// Functions of the `tc` dialect have rules of their own, beyond those of all IR.
+fn verify_kernels(module: &Module) -> ir::Result<()> {
+    dialect::functions(module).into_iter().try_for_each(|function| dialect::read_function(module, function).map(drop))
 }

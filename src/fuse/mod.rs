@@ -82,18 +82,20 @@ pub fn apply_patterns(mut func: Func, patterns: Option<&Matcher<()>>, report: &m
     if let Some(patterns) = patterns {
         let mut module = dialect::to_ir(&func);
         let firings = patterns.rewrite(&mut module, &mut ())?;
-        let blame = |error: ir::Error| {
-            let rules = firings.iter().map(|firing| &firing.rule).unique().join("`, `");
-            ir::Error::new(error.place, format!("after `{rules}` fired: {}", error.message))
-        };
         let only = |all: Vec<Func>| {
             all.into_iter().exactly_one().map_err(|_| ir::Error::new(Default::default(), "the kernel is gone"))
         };
-        func = dialect::from_ir(&module).and_then(only).map_err(blame)?;
+        func = dialect::from_ir(&module).and_then(only).map_err(|error| blame(&firings, error))?;
         report.fired.extend(firings.into_iter().map(|firing| fired(firing, Vec::new())));
     }
     prove(&mut func);
     Ok(func)
+}
+
+/// An error in a function, with the names of the user's rules that changed it.
+pub fn blame(firings: &[Firing], error: ir::Error) -> ir::Error {
+    let rules = firings.iter().map(|firing| &firing.rule).unique().join("`, `");
+    ir::Error::new(error.place, format!("after `{rules}` fired: {}", error.message))
 }
 
 fn fired(firing: Firing, tensors: Vec<String>) -> Fired {
@@ -125,6 +127,11 @@ fn run_rounds(func: Func, is_chosen: impl Fn(&Round) -> bool, report: &mut Repor
 /// The names that [`run_pass`] takes: the bounds pass, each round of rules, and all of them.
 pub fn passes() -> impl Iterator<Item = &'static str> {
     ["bounds"].into_iter().chain(ROUNDS.iter().map(|round| round.name)).chain(["fuse"])
+}
+
+/// The name and the matcher of each round.
+pub fn matchers() -> Result<impl Iterator<Item = (&'static str, &'static Matcher<impl Sized>)>, Error> {
+    Ok(ROUNDS.iter().map(|round| round.name).zip(MATCHERS.as_ref().map_err(Clone::clone)?))
 }
 
 /// Runs one of [`passes`] on each kernel of a module.

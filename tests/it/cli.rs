@@ -228,3 +228,21 @@ fn a_closed_pipe_is_no_error() {
     let output = Folder::new(COPY).command("check f.tc").stdout(Stdio::from(writer)).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
 }
+
+#[test]
+fn opt_rewrites_runs_passes_and_shows_matchers() {
+    let folder = Folder::new(include_str!("../../examples/kernel_matrix.tc"));
+    folder.write("p.mlir", include_str!("../../examples/merge_exp.mlir"));
+    let ir = folder.gives("emit ir f.tc");
+    folder.write("f.mlir", &ir);
+    assert_eq!(folder.gives("opt f.mlir"), ir);
+    assert_eq!(folder.gives("opt f.mlir --patterns p.mlir --pass fuse --generic").matches("\"math.exp\"").count(), 1);
+    assert!(folder.gives("opt f.mlir --patterns p.mlir --print-matcher").contains("Success @merge_exp"));
+    assert!(folder.gives("opt --pass inline --print-matcher=graphviz").starts_with("// inline\ndigraph"));
+    folder.fails("opt f.mlir --pass none", 2, "inline");
+
+    folder.write("bad.mlir", ir.replace("%X[i]", "%X[i, i]"));
+    folder.fails("opt bad.mlir", 1, "bad.mlir:");
+    folder.write("p.mlir", include_str!("../../examples/merge_exp.mlir").replace("arith.addf", "x.unknown"));
+    folder.fails("opt f.mlir --patterns p.mlir", 1, "`merge_exp`");
+}

@@ -3,6 +3,7 @@
 mod driver;
 mod errors;
 mod fuzz;
+mod kernels;
 mod matcher;
 mod text;
 
