@@ -9,3 +9,4 @@ mod dialect;
 mod einsum;
 mod fusion;
 mod mlir;
+mod random;

@@ -1,0 +1,170 @@
+//! Arguments of any element type, in any layout.
+
+use fastrand::Rng;
+use tcomp::ndarray::{ArrayD, ArrayViewD, ArrayViewMutD, Axis, Slice};
+use tcomp::{Element, ScalarType, Tensor, View, bf16, f16};
+use tcomp_runtime::with_element;
+
+/// The values that an argument is drawn from.
+#[derive(Clone, Copy)]
+pub enum Values {
+    /// Multiples of 1/4 from -2 to 2.
+    Quarters,
+    /// Integers from the first to the last.
+    Between(i64, i64),
+    /// Any bits of an integer type.
+    Any,
+}
+
+/// The value of a parameter.
+pub struct Argument {
+    /// Along a broadcast dimension it has one element.
+    values: Tensor,
+    shape: Vec<usize>,
+    inout: bool,
+}
+
+impl Argument {
+    pub fn random(rng: &mut Rng, element: ScalarType, shape: Vec<usize>, values: Values, inout: bool) -> Argument {
+        let stored: Vec<usize> =
+            shape.iter().map(|&extent| if !inout && rng.u8(..24) == 0 { 1 } else { extent }).collect();
+        let mut bytes = Vec::new();
+        for _ in 0..stored.iter().product() {
+            let (integer, float) = match values {
+                Values::Quarters => (0, f32::from(rng.i8(-8..=8)) / 4.0),
+                Values::Between(first, last) => (rng.i64(first..=last), 0.0),
+                Values::Any => (rng.i64(..), 0.0),
+            };
+            match element {
+                ScalarType::F16 => bytes.extend(f16::from_f32(float).to_le_bytes()),
+                ScalarType::Bf16 => bytes.extend(bf16::from_f32(float).to_le_bytes()),
+                ScalarType::F32 => bytes.extend(float.to_le_bytes()),
+                ScalarType::F64 => bytes.extend(f64::from(float).to_le_bytes()),
+                _ => bytes.extend(&integer.to_le_bytes()[..element.bytes()]),
+            }
+        }
+        Argument { values: from_bytes(element, &stored, &bytes), shape, inout }
+    }
+
+    pub fn buffer(&self, layout: &Layout) -> Buffer {
+        Buffer::new(&self.values, &self.shape, layout, self.inout)
+    }
+}
+
+fn from_bytes(element: ScalarType, shape: &[usize], mut little_endian: &[u8]) -> Tensor {
+    Tensor::zeros(element, shape).unwrap().read_from(&mut little_endian, false).unwrap()
+}
+
+/// How an array lies in memory.
+#[derive(Debug, PartialEq)]
+pub struct Layout {
+    /// Where each dimension comes, from the outermost in.
+    order: Vec<usize>,
+    /// For each dimension, how many elements of a dense array one step skips, and in which direction.
+    steps: Vec<isize>,
+}
+
+impl Layout {
+    pub fn row_major(rank: usize) -> Layout {
+        Layout { order: (0..rank).collect(), steps: vec![1; rank] }
+    }
+
+    pub fn random(rng: &mut Rng, rank: usize) -> Layout {
+        let mut layout = Layout::row_major(rank);
+        rng.shuffle(&mut layout.order);
+        layout.steps.fill_with(|| [1, 1, 1, 1, -1, 2, -3][rng.usize(..7)]);
+        layout
+    }
+
+    fn arrange<T: Element>(&self, values: ArrayViewD<T>) -> ArrayD<T> {
+        let mut dense = vec![0; values.ndim()];
+        for (dimension, extent) in values.shape().iter().enumerate() {
+            dense[self.order[dimension]] = extent * self.steps[dimension].unsigned_abs();
+        }
+        let mut array = ArrayD::default(dense).permuted_axes(self.order.clone());
+        for (dimension, &step) in self.steps.iter().enumerate() {
+            array.slice_axis_inplace(Axis(dimension), Slice::new(0, None, step));
+        }
+        array.assign(&values);
+        array
+    }
+}
+
+/// An array that a kernel can be given.
+pub struct Buffer {
+    array: Box<dyn Lender>,
+    shape: Vec<usize>,
+    writable: bool,
+}
+
+trait Lender {
+    fn lend(&mut self, shape: &[usize], writable: bool) -> Box<dyn Lent + '_>;
+}
+
+impl<T: Element> Lender for ArrayD<T> {
+    fn lend(&mut self, shape: &[usize], writable: bool) -> Box<dyn Lent + '_> {
+        if writable { Box::new(self.view_mut()) } else { Box::new(self.broadcast(shape).unwrap()) }
+    }
+}
+
+/// An ndarray view, whatever its element type.
+pub trait Lent {
+    fn as_view(&mut self) -> View<'_>;
+}
+
+impl<T: Element> Lent for ArrayViewD<'_, T> {
+    fn as_view(&mut self) -> View<'_> {
+        View::from(&*self)
+    }
+}
+
+impl<T: Element> Lent for ArrayViewMutD<'_, T> {
+    fn as_view(&mut self) -> View<'_> {
+        View::from(self)
+    }
+}
+
+pub fn views<'a>(lent: &'a mut [Box<dyn Lent + '_>]) -> Vec<View<'a>> {
+    lent.iter_mut().map(|array| array.as_view()).collect()
+}
+
+impl Buffer {
+    fn new(values: &Tensor, shape: &[usize], layout: &Layout, writable: bool) -> Buffer {
+        let array = with_element!(values.element(), T => Box::new(layout.arrange(values.as_array::<T>().unwrap())) as Box<dyn Lender>);
+        Buffer { array, shape: shape.to_vec(), writable }
+    }
+
+    /// A buffer for a result, full of values that must not show through.
+    pub fn dirty(element: ScalarType, shape: &[usize], layout: &Layout) -> Buffer {
+        let bytes =
+            vec![if element == ScalarType::Bool { 1 } else { 0x7b }; shape.iter().product::<usize>() * element.bytes()];
+        Buffer::new(&from_bytes(element, shape, &bytes), shape, layout, true)
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    pub fn lend(&mut self) -> Box<dyn Lent + '_> {
+        self.array.lend(&self.shape, self.writable)
+    }
+
+    pub fn to_tensor(&mut self) -> Tensor {
+        Tensor::copy_of(&self.lend().as_view()).unwrap()
+    }
+}
+
+/// The first element at which two tensors of one type and shape differ, floats by more than `tolerance`.
+pub fn difference(expected: &Tensor, found: &Tensor, tolerance: f64) -> Option<String> {
+    fn first<T: Element>(expected: &Tensor, found: &Tensor, agree: impl Fn(T, T) -> bool) -> Option<String> {
+        let (expected, found) = (expected.as_array::<T>().unwrap(), found.as_array::<T>().unwrap());
+        let (offset, (a, b)) = expected.iter().zip(&found).enumerate().find(|(_, (a, b))| !agree(**a, **b))?;
+        Some(format!("element {offset} of shape {:?} is {b}, not {a}", expected.shape()))
+    }
+    let close = |a: f64, b: f64| a == b || (a - b).abs() <= tolerance || (a.is_nan() && b.is_nan());
+    match expected.element() {
+        ScalarType::F32 => first(expected, found, |a: f32, b| close(a.into(), b.into())),
+        ScalarType::F64 => first(expected, found, close),
+        element => with_element!(element, T => first::<T>(expected, found, |a, b| a == b)),
+    }
+}
