@@ -21,7 +21,7 @@ pub fn run(def: &Def, views: &mut [View<'_>]) -> Result<()> {
     let arguments = tensors.map(|(param, view)| to_array(param, view)).collect::<Result<_>>()?;
     let outputs = isolate(|| {
         let outputs = interp::run(program, sema::DefId::new(def.number), &sizes, arguments);
-        outputs.map_err(|error| def.program.error(ErrorKind::Index, &error))
+        outputs.map_err(|fault| def.program.error(kind(fault.cause), &fault.diagnostic))
     })?;
     let written = signature.operands.iter().zip(views).filter(|(operand, _)| operand.is_written());
     let (results, inouts): (Vec<_>, Vec<_>) = written.partition(|(operand, _)| operand.role == Role::Result);
@@ -32,6 +32,15 @@ pub fn run(def: &Def, views: &mut [View<'_>]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn kind(cause: interp::Cause) -> ErrorKind {
+    match cause {
+        interp::Cause::Shape => ErrorKind::Shape,
+        interp::Cause::Index => ErrorKind::Index,
+        interp::Cause::Arithmetic => ErrorKind::Arithmetic,
+        interp::Cause::Memory => ErrorKind::Memory,
+    }
 }
 
 fn to_array(operand: &Operand, view: &View<'_>) -> Result<interp::Array> {

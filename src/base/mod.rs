@@ -10,7 +10,7 @@ mod target;
 
 pub use builtin::Builtin;
 pub use diagnostic::{Diagnostic, Severity};
-pub use operators::{Binary, Combiner, Compare, Unary};
+pub use operators::{Binary, Combiner, Compare, Unary, read_type};
 pub use place::{Place, Span};
 pub use size::{Size, Symbol};
 pub use stack::with_stack;

@@ -1,5 +1,12 @@
 //! The operations on scalars.
 
+use super::ScalarType;
+
+/// The type that reading an element gives: float for a storage type.
+pub fn read_type(element: ScalarType) -> ScalarType {
+    if matches!(element, ScalarType::F16 | ScalarType::Bf16) { ScalarType::F32 } else { element }
+}
+
 /// An operation with one operand, of the result's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {

@@ -16,14 +16,42 @@ use itertools::Itertools;
 pub use array::Array;
 use scalar::Scalar;
 
-use crate::base::{Combiner, Diagnostic, Place, Size, Symbol, with_stack};
-use crate::sema::{Call, Check, Def, DefId, Param, Program, Statement, TensorId, read_type};
+use crate::base::{Combiner, Diagnostic, Place, Size, Span, Symbol, read_type, with_stack};
+use crate::sema::{Call, Check, Def, DefId, Param, Program, Statement, TensorId};
 
-type Ran<T> = Result<T, Diagnostic>;
+/// Why a run stopped.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// What sort of error it is.
+    pub cause: Cause,
+    /// What happened, and where.
+    pub diagnostic: Box<Diagnostic>,
+}
+
+/// The sorts of [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Sizes that do not suit the program.
+    Shape,
+    /// A subscript out of bounds.
+    Index,
+    /// A zero divisor, an index that does not fit int32, or `argmin` of nothing.
+    Arithmetic,
+    /// Memory that cannot be had.
+    Memory,
+}
+
+impl Cause {
+    fn at(self, span: impl Into<Span>, message: impl Into<String>) -> Fault {
+        Fault { cause: self, diagnostic: Box::new(Diagnostic::error(span, message)) }
+    }
+}
+
+type Ran<T> = Result<T, Fault>;
 
 /// Runs a def. `sizes` has the value of each of its sizes, and `arguments` one array for each parameter that is not a
 /// `size`; the caller has checked them against the signature. It gives the results, then the `inout` tensors.
-pub fn run(program: &Program, def: DefId, sizes: &[i64], arguments: Vec<Array>) -> Result<Vec<Array>, Diagnostic> {
+pub fn run(program: &Program, def: DefId, sizes: &[i64], arguments: Vec<Array>) -> Result<Vec<Array>, Fault> {
     let def = &program.defs[def];
     with_stack(def.depth, || {
         let mut frame = Frame::new(program, def, sizes.to_vec(), arguments.into_iter().map(Rc::new));
@@ -32,6 +60,7 @@ pub fn run(program: &Program, def: DefId, sizes: &[i64], arguments: Vec<Array>) 
             def.params.iter().filter_map(|param| if let Param::Inout(tensor) = param { Some(tensor) } else { None });
         Ok(def.results.iter().chain(inouts).map(|&tensor| Rc::unwrap_or_clone(frame.take(tensor))).collect())
     })
+    .map_err(|no_stack| Cause::Memory.at(def.place, no_stack.message))?
 }
 
 /// One running call of a def.
@@ -66,7 +95,7 @@ impl<'p> Frame<'p> {
             Symbol::Step(depth) => self.steps[depth as usize],
             _ => unreachable!("Sema's sizes use only the signature and the loops"),
         };
-        size.evaluate(&value).ok_or_else(|| Diagnostic::error(place, Check::OVERFLOW))
+        size.evaluate(&value).ok_or_else(|| Cause::Shape.at(place, Check::OVERFLOW))
     }
 
     fn sizes(&self, sizes: &[Size], place: Place) -> Ran<Vec<i64>> {
@@ -99,7 +128,7 @@ impl<'p> Frame<'p> {
         let show = |size: &Size| {
             self.size(size, check.place).map_or_else(|_| "too large".to_owned(), |value| value.to_string())
         };
-        Err(Diagnostic::error(check.place, check.describe(show)))
+        Err(Cause::Shape.at(check.place, check.describe(show)))
     }
 
     fn fill(&mut self, tensor: TensorId, identity: Combiner, place: Place) -> Ran<()> {
@@ -107,7 +136,7 @@ impl<'p> Frame<'p> {
         let shape = self.sizes(&known.shape, place)?.into_iter().map(|extent| extent as usize).collect_vec();
         let array = Array::filled(known.element, &shape, Scalar::identity(identity, read_type(known.element)));
         let no_room =
-            || Diagnostic::error(place, format!("there is not enough memory for `{}`, of shape {shape:?}", known.name));
+            || Cause::Memory.at(place, format!("there is not enough memory for `{}`, of shape {shape:?}", known.name));
         self.tensors[tensor] = Some(Rc::new(array.ok_or_else(no_room)?));
         Ok(())
     }

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::fold::Fold;
 use super::scalar::Scalar;
-use super::{Array, Frame, Ran, functions};
-use crate::base::{Combiner, Diagnostic};
+use super::{Array, Cause, Fault, Frame, Ran, functions};
+use crate::base::{Combiner, Span};
 use crate::sema::{Assignment, Expr, ExprId, Node, Range, Update};
 
 /// The value of a node, or the node at which computing it failed.
@@ -75,7 +75,7 @@ struct Points<'s> {
     point: Vec<i128>,
     values: Vec<Value>,
     /// Why a node failed, where that cannot be told from its operands.
-    failures: FxHashMap<ExprId, Diagnostic>,
+    failures: FxHashMap<ExprId, Fault>,
 }
 
 impl<'s> Points<'s> {
@@ -135,7 +135,7 @@ impl<'s> Points<'s> {
     }
 
     fn finish(&self, fold: &Fold, writes: &mut Writes) -> Ran<()> {
-        let fail = |message: String| Err(Diagnostic::error(self.assignment.place, message));
+        let fail = |message: String| Err(Cause::Arithmetic.at(self.assignment.place, message));
         match self.assignment.update {
             update if update.accumulates() && fold.count == 0 => Ok(()),
             update if update.accumulates() => self.write(writes, |old| Ok(fold.combine(old, fold.result()))),
@@ -153,8 +153,8 @@ impl<'s> Points<'s> {
         let Assignment { target, ref subscripts, place, .. } = *self.assignment;
         let name = &self.frame.def.tensors[target].name;
         let offset = self.offset(&writes.array, subscripts).map_err(|cause| self.explain(cause))?;
-        let offset = offset.ok_or_else(|| self.out_of_bounds(name, &writes.array, subscripts))?;
-        let no_room = || Diagnostic::error(place, format!("there is not enough memory to update `{name}`"));
+        let offset = offset.ok_or_else(|| self.out_of_bounds(name, &writes.array, subscripts, place.into()))?;
+        let no_room = || Cause::Memory.at(place, format!("there is not enough memory to update `{name}`"));
         writes.set(offset, new(writes.get(offset))?).ok_or_else(no_room)
     }
 
@@ -233,30 +233,29 @@ impl<'s> Points<'s> {
     }
 
     /// The error of a node whose operands did not fail.
-    fn explain(&self, cause: ExprId) -> Diagnostic {
+    fn explain(&self, cause: ExprId) -> Fault {
         let Expr { node, span, .. } = &self.assignment.body[cause];
         match *node {
             Node::Read { tensor, ref subscripts, .. } => {
                 let name = &self.frame.def.tensors[tensor].name;
-                Diagnostic { span: *span, ..self.out_of_bounds(name, self.frame.array(tensor), subscripts) }
+                self.out_of_bounds(name, self.frame.array(tensor), subscripts, *span)
             }
-            Node::Binary(..) => Diagnostic::error(*span, "integer division by zero"),
+            Node::Binary(..) => Cause::Arithmetic.at(*span, "integer division by zero"),
             Node::Narrow(wide) => {
                 let value = self.values[wide.index()].map_or(0, Scalar::integer);
-                let error = Diagnostic::error(*span, format!("the index or size {value} does not fit in int32"));
-                error.help("keep it in 64 bits with `int64(...)`")
+                Cause::Arithmetic.at(*span, format!("the index or size {value} does not fit in int32"))
             }
             _ => self.failures[&cause].clone(),
         }
     }
 
-    fn out_of_bounds(&self, name: &str, array: &Array, subscripts: &[ExprId]) -> Diagnostic {
+    fn out_of_bounds(&self, name: &str, array: &Array, subscripts: &[ExprId], span: Span) -> Fault {
         let indices = subscripts.iter().map(|subscript| self.values[subscript.index()].map_or(0, Scalar::integer));
         let outside = |(_, (index, extent)): &(usize, (i128, &usize))| !(0..**extent as i128).contains(index);
         let (dimension, (index, extent)) =
             indices.zip(&array.shape).enumerate().find(outside).expect("one is out of bounds");
         let message =
             format!("index {index} is out of bounds for dimension {dimension} of `{name}`, of extent {extent}");
-        Diagnostic::error(self.assignment.place, message)
+        Cause::Index.at(span, message)
     }
 }

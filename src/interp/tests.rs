@@ -5,7 +5,8 @@ use crate::sema;
 /// The first result of the last def, which has no parameters.
 fn result(source: &str) -> Result<Vec<f64>, String> {
     let program = sema::check(source).unwrap();
-    let results = run(&program, program.defs.last().unwrap().0, &[], Vec::new()).map_err(|error| error.message)?;
+    let results =
+        run(&program, program.defs.last().unwrap().0, &[], Vec::new()).map_err(|fault| fault.diagnostic.message)?;
     let Array { shape, .. } = &results[0];
     Ok((0..shape.iter().product()).map(|offset| results[0].get(offset).cast(ScalarType::F64).float()).collect())
 }

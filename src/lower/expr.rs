@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use super::{Lowered, Lowerer, Sizes};
 use crate::base::ScalarType::{self, Bool, F32, F64, I32, I64};
-use crate::base::{Binary, Builtin, Combiner, Compare, Place, Size, Symbol, Unary};
-use crate::sema::{self, read_type};
+use crate::base::{Binary, Builtin, Combiner, Compare, Place, Size, Symbol, Unary, read_type};
+use crate::sema::{self, MAX_SUBSCRIPT_WEIGHT};
 use crate::tc::{Body, ExprId, Load, Node, Subscript, TensorId, every_dimension};
 
 /// What the leaves of a statement's expressions stand for.
@@ -85,7 +85,7 @@ impl<'l, 'p> Builder<'l, 'p> {
         };
         // Algebra does not wrap, so a product that may well do so, such as a hash, is left to the machine.
         let modest = size.terms().iter().all(|term| term.coefficient.unsigned_abs() < 1 << 32);
-        (modest && !size.overflows()).then_some(size)
+        (modest && !size.overflows() && size.weight() <= MAX_SUBSCRIPT_WEIGHT).then_some(size)
     }
 
     fn inexact(&mut self, expr: &sema::Expr, values: &[Subscript], leaves: &mut impl Leaves) -> Lowered<ExprId> {

@@ -30,7 +30,7 @@ type Lowered<T> = Result<T, Diagnostic>;
 pub fn lower(program: &Program, def: DefId) -> Result<Func, Diagnostic> {
     let def = &program.defs[def];
     let func = Func { name: def.name.clone(), sizes: def.sizes.clone(), ..Func::default() };
-    with_stack(def.depth, || Lowerer { program, func, loops: Vec::new(), steps: 0, work: 0 }.entry(def))
+    with_stack(def.depth, || Lowerer { program, func, loops: Vec::new(), steps: 0, work: 0 }.entry(def))?
 }
 
 struct Lowerer<'p> {

@@ -7,8 +7,8 @@ use super::contract::contract;
 use super::expr::{Builder, Leaves};
 use super::{Frame, Lowered, Lowerer, Sizes};
 use crate::base::ScalarType::{self, Bool, I32, I64};
-use crate::base::{Combiner, Compare, Place, Size, Symbol};
-use crate::sema::{self, Assignment, Need, Range, Update, read_type};
+use crate::base::{Combiner, Compare, Place, Size, Symbol, read_type};
+use crate::sema::{self, Assignment, Need, Range, Update};
 use crate::tc::{
     Assert, Axis, ExprId, FaultKind, Node, Op, Output, Reduction, Site, Stage, Subscript, Tensor, TensorId,
     every_dimension,

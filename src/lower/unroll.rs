@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::expr::{Builder, Leaves};
 use super::{Lowered, Sizes};
 use crate::base::ScalarType::{Bool, I32, I64};
-use crate::base::{Combiner, Compare, Diagnostic, Place, Size};
-use crate::sema::{self, Assignment, Def, DefId, Range, Statement, Update, read_type};
+use crate::base::{Combiner, Compare, Diagnostic, Place, Size, read_type};
+use crate::sema::{self, Assignment, Def, DefId, Range, Statement, Update};
 use crate::tc::{ExprId, Subscript};
 
 /// What each unrolled element or operation counts towards the limit on inlining.

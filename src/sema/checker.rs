@@ -48,7 +48,7 @@ pub struct Checker<'a> {
     pub shaping: FxHashSet<u32>,
     statements: usize,
     pub loops: Vec<Loop<'a>>,
-    /// The `holds` and `when` of the checks that have run by the current statement.
+    /// The `holds` and `when` of the conditions that are settled by the current statement.
     pub required: IndexSet<(Size, Vec<Size>), FxBuildHasher>,
     diagnostics: &'a mut Vec<Diagnostic>,
     failed: bool,

@@ -6,6 +6,9 @@ use crate::base::size::MAX_EXTENT;
 use crate::base::{Diagnostic, Size, Span, Symbol};
 use crate::syntax::ast::Name;
 
+/// Proofs take more than linear time, so anything larger than this is left to a check.
+const MAX_PROVED_WEIGHT: usize = 48;
+
 /// A [`Check`] that may yet be decided by Sema.
 pub struct Condition {
     pub holds: Size,
@@ -44,6 +47,9 @@ impl Checker<'_> {
         if let Some(value) = size.as_constant() {
             return value >= 0;
         }
+        if size.weight() > MAX_PROVED_WEIGHT {
+            return false;
+        }
         let steps = self.loops.iter().zip(0..).map(|(each, depth)| (Symbol::Step(depth), each.values.clone()));
         let least = size.interval(&steps.collect::<Vec<_>>()).first;
         least.is_nonnegative(&[]) || least.is_nonnegative(&least.size_limits())
@@ -52,11 +58,13 @@ impl Checker<'_> {
     /// Makes sure of a condition: now if that can be decided, and otherwise once sizes are known.
     pub fn require(&mut self, condition: Condition) {
         let Condition { holds, mut when, message, values, span, help } = condition;
-        when.retain(|length| !self.proves(&(length - 1)));
-        let key = (holds.clone(), when.clone());
-        if self.required.contains(&key) || self.proves(&holds) || when.iter().any(|length| self.proves(&-length)) {
+        if holds.as_constant().is_some_and(|value| value >= 0) || !self.required.insert((holds.clone(), when.clone())) {
             return;
         }
+        if self.proves(&holds) || when.iter().any(|length| self.proves(&-length)) {
+            return;
+        }
+        when.retain(|length| !self.proves(&(length - 1)));
         let mut check = Check { holds, when, message, values, place: span.start };
         if check.when.is_empty() && (check.holds.overflows() || self.proves(&(-&check.holds - 1))) {
             let message = if check.holds.overflows() {
@@ -64,11 +72,11 @@ impl Checker<'_> {
             } else {
                 check.describe(|value| self.show(value))
             };
+            self.required.pop();
             self.error(Diagnostic { help, ..Diagnostic::error(span, message) });
             return;
         }
         check.message.extend(help.map(|help| format!(": {help}")));
-        self.required.insert(key);
         self.emit(Statement::Check(check));
     }
 

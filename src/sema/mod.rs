@@ -25,7 +25,7 @@ pub use body::{Body, Expr, ExprId, Need, Node, Operands};
 pub use program::{
     Assignment, Call, Check, Def, DefId, Fill, For, Index, Param, Program, Range, Statement, Tensor, TensorId, Update,
 };
-pub use types::read_type;
+pub use resolve::MAX_SUBSCRIPT_WEIGHT;
 
 use crate::base::Diagnostic;
 use crate::syntax;

@@ -8,11 +8,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::checker::{Checker, Entity};
 use super::conditions::Condition;
 use super::typing::{Operand, Value};
-use super::{Body, Checked, DefId, ExprId, Node, Operands, Reported, TensorId, counted, read_type, types};
-use crate::base::{Binary, Builtin, Diagnostic, ScalarType, Size, Span, Unary};
+use super::{Body, Checked, DefId, ExprId, Node, Operands, Reported, TensorId, counted, types};
+use crate::base::{Binary, Builtin, Diagnostic, ScalarType, Size, Span, Unary, read_type};
 use crate::syntax::ast::{self, Kind, Name};
 
 const MAX_INDICES: usize = 64;
+/// Arithmetic on indices that is larger than this is not analysed, since that takes more than linear time.
+pub const MAX_SUBSCRIPT_WEIGHT: usize = 512;
 
 /// Something built in that is written like a call.
 #[derive(Clone, Copy)]
@@ -74,7 +76,8 @@ impl<'c, 'a> Resolver<'c, 'a> {
 
     pub fn add(&mut self, node: Node, ty: ScalarType, span: Span) -> ExprId {
         let id = self.body.add(node, ty, span);
-        self.forms[id] = self.derive_form(id);
+        let has_indices = self.body[id].indices != 0;
+        self.forms[id] = self.derive_form(id).filter(|form| !has_indices || form.weight() <= MAX_SUBSCRIPT_WEIGHT);
         id
     }
 

@@ -1,6 +1,6 @@
 //! The rules that relate scalar types.
 
-use crate::base::ScalarType::{self, Bf16, F16, F32, F64, I16, I32, I64, U8, U64};
+use crate::base::ScalarType::{self, F16, F64, I16, I32, I64, U8, U64};
 
 /// The scalar type with this name or alias.
 pub fn named(name: &str) -> Option<ScalarType> {
@@ -10,11 +10,6 @@ pub fn named(name: &str) -> Option<ScalarType> {
         "half" => Some(F16),
         _ => ScalarType::ALL.into_iter().find(|ty| ty.name() == name),
     }
-}
-
-/// The type that reading an element gives: float for a storage type.
-pub fn read_type(element: ScalarType) -> ScalarType {
-    if matches!(element, F16 | Bf16) { F32 } else { element }
 }
 
 /// The type that an operand of arithmetic becomes.
@@ -48,7 +43,7 @@ pub fn meet(a: ScalarType, b: ScalarType) -> Option<ScalarType> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::ScalarType::{Bool, I8, U16, U32};
+    use crate::base::ScalarType::{Bool, F32, I8, U16, U32};
 
     #[test]
     fn operands_meet_at_the_narrowest_type_that_holds_both() {

@@ -1,9 +1,9 @@
 //! Values whose type may depend on what they meet, and the conversions that settle it.
 
 use super::resolve::Resolver;
-use super::{Checked, ExprId, Node, Operands, read_type, types};
+use super::{Checked, ExprId, Node, Operands, types};
 use crate::base::ScalarType::{self, Bool, F32, F64, I32, I64};
-use crate::base::{Diagnostic, Span};
+use crate::base::{Diagnostic, Span, read_type};
 
 /// The value of an expression.
 #[derive(Clone, Copy)]

@@ -13,11 +13,11 @@ mod stage;
 mod verify;
 mod walk;
 
-pub use crate::base::{Binary, Combiner, Compare, Unary};
+pub use crate::base::{Binary, Combiner, Compare, Unary, read_type};
 pub use expr::{Body, Expr, ExprId, Load, Node, Subscript};
 pub use func::{
     Assert, Axis, Carried, FaultKind, For, Func, Group, Op, Output, Param, Reduction, Site, Stage, Tensor, TensorId,
 };
 pub use guess::Guess;
 pub use stage::every_dimension;
-pub use verify::{MAX_RANK, read_type};
+pub use verify::MAX_RANK;

@@ -87,6 +87,11 @@ impl Size {
         self.terms.as_deref().unwrap_or_default()
     }
 
+    /// The number of atoms, nested ones included.
+    pub fn weight(&self) -> usize {
+        self.weight as usize
+    }
+
     /// The constant term.
     pub fn offset(&self) -> i64 {
         self.constant

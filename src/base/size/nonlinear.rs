@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Atom, Size, Term};
+use super::{Atom, MAX_EXTENT, Size, Term};
 use crate::base::Binary;
 
 pub(super) fn floor_div(a: i64, b: i64) -> Option<i64> {
@@ -24,6 +24,12 @@ impl Size {
             (Some(0), _) | (_, Some(0)) => Size::constant(0),
             (_, Some(by)) if by < 0 => (-self).floor_div(-divisor),
             (_, Some(by)) => {
+                if let Some(Atom::Div(pair)) = self.without_offset().as_atom()
+                    && let Some(inner @ 1..) = pair[1].as_constant()
+                    && let Some(both @ ..=MAX_EXTENT) = inner.checked_mul(by)
+                {
+                    return (&pair[0] + &pair[1] * self.constant).floor_div(both);
+                }
                 let (whole, rest) = self.split_multiples(by);
                 if rest.terms.is_none() {
                     return whole;

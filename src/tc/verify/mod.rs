@@ -11,7 +11,6 @@ mod typing;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use itertools::Itertools;
 
-pub use self::typing::read_type;
 use super::{Assert, Carried, For, Func, Op, Param, TensorId};
 use crate::base::{Place, Size, Symbol};
 use crate::ir::{Error, Result};

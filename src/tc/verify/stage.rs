@@ -2,9 +2,9 @@
 
 use cranelift_entity::EntityRef;
 
-use super::typing::{is_arithmetic, is_storage, read_type};
+use super::typing::{is_arithmetic, is_storage};
 use super::{Check, MAX_AXES, Verifier, ensure};
-use crate::base::ScalarType;
+use crate::base::{ScalarType, read_type};
 use crate::tc::{Axis, Binary, Combiner, ExprId, Node, Output, Reduction, Stage, Subscript, TensorId};
 
 /// What each node of a stage depends on.

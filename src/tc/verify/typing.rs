@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Check, Verifier, ensure};
-use crate::base::ScalarType;
+use crate::base::{ScalarType, read_type};
 use crate::tc::{Binary, Expr, ExprId, Node, Stage, Unary};
 
 /// Whether values of this type can only be stored and converted.
@@ -13,11 +13,6 @@ pub fn is_storage(ty: ScalarType) -> bool {
 
 pub fn is_arithmetic(ty: ScalarType) -> bool {
     ty.bytes() >= 4
-}
-
-/// The type of a read of this element type.
-pub fn read_type(element: ScalarType) -> ScalarType {
-    if is_storage(element) { ScalarType::F32 } else { element }
 }
 
 impl Verifier<'_> {
