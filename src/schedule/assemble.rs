@@ -87,7 +87,8 @@ impl Planner<'_> {
                 shared.next().filter(|shared| **shared)?;
                 let (job, wish) = self.pack(member, pack, &member.job, &mut unit.views, true);
                 let (tensor, plan) = (job.stage.outputs[0].tensor, self.plan_job(job, unit.views.clone(), wish));
-                steps.extend(self.assemble(plan));
+                let filling = self.assemble(plan);
+                if pack.kept { self.memory.only_at_first(filling) } else { steps.extend(filling) }
                 Some(tensor)
             };
             packed.push(member.choice.packs.iter().map(once).collect_vec());
@@ -229,6 +230,7 @@ impl Planner<'_> {
             elements = elements * panels;
         }
         view.base = match shared {
+            true if pack.kept => self.memory.kept_buffer(&view, &elements),
             true => self.memory.shared_buffer(&view, &elements).into(),
             false => self.memory.scratch_buffer(&view, &view.shape, &elements),
         };

@@ -57,8 +57,10 @@ pub fn choose(profile: &Profile, choice: &Choice, axis: usize, local: &impl Fn(T
     let blocks = match (panel > 0.0, streams) {
         (true, _) => panel / (l2 / 7.0),
         (false, true) => job.volume(job.reduced_axes()) / STREAMED_ROWS,
-        (false, false) => return None,
+        (false, false) if profile.advice.block.is_none() => return None,
+        (false, false) => 1.0,
     };
+    let blocks = profile.advice.block.map_or(blocks, |length| job.extents[axis] / f64::from(length.max(1)));
     let length = match span.longest() {
         Some(_) if blocks <= 1.0 => return None,
         Some(longest) => longest as f64 / blocks.ceil(),

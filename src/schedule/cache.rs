@@ -28,6 +28,8 @@ pub struct Cut {
     pub unit: f64,
     /// See `unit`.
     pub fixed: bool,
+    /// The length that the caller asks for.
+    pub advised: Option<f64>,
 }
 
 /// An amount that a tile has some part of.
@@ -48,7 +50,8 @@ impl Amount {
     pub fn part(&self, cuts: &[Cut], lengths: &[f64]) -> f64 {
         let halo = |cut: usize| self.halos.iter().find(|(at, _)| *at == cut).map_or(0.0, |(_, halo)| *halo);
         each_axis(self.cuts).map(|cut| (lengths[cut] + halo(cut)) / (cuts[cut].extent + halo(cut))).product::<f64>()
-            * self.whole * self.diagonal.map_or(1.0, |cut| 0.5 + 0.5 * lengths[cut] / cuts[cut].extent)
+            * self.whole
+            * self.diagonal.map_or(1.0, |cut| 0.5 + 0.5 * lengths[cut] / cuts[cut].extent)
     }
 }
 
@@ -73,6 +76,8 @@ pub struct Packing {
     pub bytes: Amount,
     /// Whether once for all is allowed.
     pub shareable: bool,
+    /// Whether it is even done once for all calls.
+    pub kept: bool,
 }
 
 /// Everything that the size of tiles affects.
@@ -110,7 +115,11 @@ pub struct Tiling {
 impl Model {
     /// The best tiling found.
     pub fn search(&self, target: &Target) -> Tiling {
-        let start = self.cuts.iter().map(|cut| if cut.fixed { cut.unit } else { cut.extent });
+        let start = self.cuts.iter().map(|cut| match cut.advised {
+            _ if cut.fixed => cut.unit,
+            Some(length) => ((length / cut.unit).round().max(1.0) * cut.unit).min(cut.extent),
+            None => cut.extent,
+        });
         let mut current = self.estimate(start.collect(), target);
         let mut best = current.clone();
         loop {
@@ -127,7 +136,11 @@ impl Model {
                 (next.cycles / current.cycles).ln()
                     / (self.count(&next.lengths) / self.count(&current.lengths)).ln().max(0.01)
             };
-            match (0..self.cuts.len()).filter_map(shorter).min_by(|a, b| gain(a).total_cmp(&gain(b))) {
+            match (0..self.cuts.len())
+                .filter(|&at| self.cuts[at].advised.is_none())
+                .filter_map(shorter)
+                .min_by(|a, b| gain(a).total_cmp(&gain(b)))
+            {
                 Some(next) if next.cycles < 2.0 * best.score => current = next,
                 _ => return best,
             }
@@ -167,10 +180,14 @@ impl Model {
         }
         let (mut held, mut once, mut shared) = (self.held.iter().map(part).sum::<f64>(), 0.0, Vec::new());
         for packing in &self.packings {
-            let for_all = packing.cycles.whole + HAND_OFF_CYCLES + 2.0 * packing.bytes.whole / FAR_BANDWIDTH;
+            let writing = packing.cycles.whole + HAND_OFF_CYCLES + 2.0 * packing.bytes.whole / FAR_BANDWIDTH;
+            let for_all = if packing.kept { 0.0 } else { writing };
             let rereading = part(&packing.bytes)
                 / if packing.bytes.whole > l2 / 2.0 { 3.0 * FAR_BANDWIDTH } else { 4.0 * NEAR_BANDWIDTH };
-            shared.push(packing.shareable && for_all + count * rereading < count * filled * part(&packing.cycles));
+            shared.push(
+                packing.kept
+                    || packing.shareable && for_all + count * rereading < count * filled * part(&packing.cycles),
+            );
             if shared[shared.len() - 1] {
                 (once, each) = (once + for_all, each + rereading);
             } else {

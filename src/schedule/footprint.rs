@@ -23,8 +23,9 @@ impl Planner<'_> {
             let exact = unit.members.iter().filter(|member| member.reaches[at].is_identity());
             let extent = exact.clone().map(|member| member.job.extents[member.reaches[at].axis]).fold(1.0, f64::max);
             let unit_of = |member: &Member| member.choice.tile.width(member.reaches[at].axis);
+            let advised = self.advice.tiles.get(unit.cut_name(at)).map(|length| f64::from(*length));
             let fixed = unit.members[0].job.chunked && unit.members[0].reaches[at].axis == 0;
-            Cut { extent, unit: exact.map(unit_of).fold(1, least_common_multiple) as f64, fixed }
+            Cut { extent, unit: exact.map(unit_of).fold(1, least_common_multiple) as f64, fixed, advised }
         };
         let cuts = (0..unit.members[0].reaches.len()).map(cut).collect();
         let mut model = Model { cuts, threaded: self.slices.is_none(), ..Model::default() };
@@ -114,6 +115,7 @@ impl Planner<'_> {
                 cycles: self.amount(member, operand.axes, pack.cycles + fetching),
                 bytes,
                 shareable,
+                kept: pack.kept && shareable,
             });
         }
         model.packings.extend(packings);

@@ -63,7 +63,15 @@ impl Job {
 
     /// A map over a box.
     pub fn map(stage: Stage, spans: Vec<Span>, extents: Vec<f64>, when: Vec<Size>) -> Job {
-        Job { stage, spans: spans.into_iter().map(Some).collect(), extents, when, chunked: false, skip: None, pairs: false }
+        Job {
+            stage,
+            spans: spans.into_iter().map(Some).collect(),
+            extents,
+            when,
+            chunked: false,
+            skip: None,
+            pairs: false,
+        }
     }
 
     /// A bit for each axis.

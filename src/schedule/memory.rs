@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lifetimes::Lifetimes;
-use super::plan::{SCRATCH, SHARED, Schedule, View, argument};
+use super::plan::{SCRATCH, SHARED, Schedule, Span, Step, View, argument};
 use super::split::Chunked;
 use super::storage::{Slot, SlotId, Storage};
 use crate::base::size::Interval;
@@ -23,6 +23,7 @@ pub struct Memory<'a> {
     pub storage: Storage,
     strides: &'a [Vec<Size>],
     chunked: &'a Chunked,
+    constant: &'a [usize],
     addresses: FxHashMap<SlotId, Symbol>,
     /// Each shared buffer's address, name and shape, and its size in bytes.
     shared: Vec<(Symbol, (String, Vec<Size>), Size)>,
@@ -43,11 +44,23 @@ fn padded_bytes(elements: &Size, view: &View) -> Size {
 
 impl<'a> Memory<'a> {
     /// `strides` are those of the arguments.
-    pub fn new(storage: Storage, strides: &'a [Vec<Size>], chunked: &'a Chunked) -> Memory<'a> {
+    pub fn new(storage: Storage, strides: &'a [Vec<Size>], chunked: &'a Chunked, constant: &'a [usize]) -> Memory<'a> {
         let (steps, addresses, shared, scratch_used) = Default::default();
         let schedule = Schedule { addresses: strides.len(), ..Schedule::default() };
-        let (lifetimes, next_local) = (Lifetimes::new(), 2 + strides.len() as u32);
-        Memory { lifetimes, steps, storage, strides, chunked, addresses, shared, scratch_used, next_local, schedule }
+        let (lifetimes, next_local) = (Lifetimes::new(), 4 + strides.len() as u32);
+        Memory {
+            lifetimes,
+            steps,
+            storage,
+            strides,
+            chunked,
+            constant,
+            addresses,
+            shared,
+            scratch_used,
+            next_local,
+            schedule,
+        }
     }
 
     /// A new symbol, with a name for `explain`.
@@ -64,8 +77,11 @@ impl<'a> Memory<'a> {
 
     /// The view of a whole tensor. Its buffer exists only if [`Memory::uses`] is called for it.
     pub fn view(&mut self, func: &Func, tensor: TensorId) -> View {
-        let (base, strides) = self.place(func, self.storage.slot(tensor));
-        View { base, strides, ..blank_view(&func.tensors[tensor]) }
+        let slot = self.storage.slot(tensor);
+        let constant =
+            matches!(self.storage.slots[slot], Slot::Argument(position, false) if self.constant.contains(&position));
+        let (base, strides) = self.place(func, slot);
+        View { base, strides, constant, ..blank_view(&func.tensors[tensor]) }
     }
 
     fn place(&mut self, func: &Func, slot: SlotId) -> (Size, Vec<Size>) {
@@ -101,6 +117,23 @@ impl<'a> Memory<'a> {
         address
     }
 
+    /// The address of a new buffer, of a known size, that lasts from call to call.
+    pub fn kept_buffer(&mut self, view: &View, elements: &Size) -> Size {
+        let (address, start) = (self.local(view.name.clone()), Size::from(argument(self.strides.len())));
+        self.schedule.definitions.insert(address, start + self.schedule.kept_bytes);
+        let bytes = padded_bytes(elements, view).as_constant().unwrap_or(i64::MAX);
+        self.schedule.kept_bytes = self.schedule.kept_bytes.saturating_add(bytes);
+        self.schedule.addresses = self.strides.len() + 2;
+        address.into()
+    }
+
+    /// Makes some steps run before all others, and only until the buffers that last have been filled.
+    pub fn only_at_first(&mut self, body: Vec<Step>) {
+        let (unfilled, symbol) = (argument(self.strides.len() + 1), self.local("once".to_owned()));
+        self.name(unfilled, "first_call".to_owned());
+        self.schedule.steps.push(Step::Repeat { symbol, span: Span::new(0.into(), unfilled.into()), body });
+    }
+
     fn enough_for(&self, elements: &Size, view: &View) -> Size {
         padded_bytes(&elements.interval(&self.steps).last.at_least(0), view)
     }
@@ -127,7 +160,7 @@ impl<'a> Memory<'a> {
         self.schedule.worker_bytes = self.schedule.worker_bytes.at_least(std::mem::take(&mut self.scratch_used));
     }
 
-    /// Gives each shared buffer a block that nothing else has while it lives. The schedule has no steps yet.
+    /// Gives each shared buffer a block that nothing else has while it lives. 
     pub fn finish(mut self) -> Schedule {
         let mut buffers: Vec<_> =
             self.shared.into_iter().filter_map(|one| Some((self.lifetimes.of(one.0)?, one))).collect();
@@ -156,5 +189,5 @@ impl<'a> Memory<'a> {
 pub fn blank_view(tensor: &Tensor) -> View {
     let Tensor { name, element, shape } = tensor.clone();
     let (origin, strides) = (vec![0.into(); shape.len()], row_major(&shape));
-    View { name, element, shape, base: 0.into(), origin, strides, panel: None, slack: false }
+    View { name, element, shape, base: 0.into(), origin, strides, panel: None, slack: false, constant: false }
 }

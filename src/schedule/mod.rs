@@ -3,6 +3,7 @@
 //! Nothing here knows an operator by name. Every choice comes from a stage's accesses and a model of their cost, and
 //! none from the number of threads, so that a result has the same bits on any pool.
 
+mod advice;
 mod assemble;
 mod blocking;
 mod cache;
@@ -31,6 +32,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+pub use self::advice::{Advice, Decision, Hints};
 use self::hoist::Slices;
 use self::memory::{Memory, row_major};
 pub use self::plan::Schedule;
@@ -42,7 +44,7 @@ use crate::tc::{For, Func, Guess, Op, Param, TensorId};
 
 /// Schedules a function whose accesses the bounds pass has seen.
 /// `strides` are those of each tensor parameter and then of each result, in elements.
-pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target) -> Schedule {
+pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hints) -> Schedule {
     let (guess, mut func) = (Guess::new(func), func.clone());
     let (ops, dense) = (std::mem::take(&mut func.body), writes_row_major(&func, strides));
     let mut splitter = Splitter { func: &mut func, guess: &guess, chunked: Chunked::default() };
@@ -52,12 +54,27 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target) -> Schedule
     let mut readers = FxHashMap::default();
     count_readers(&ops, &mut readers);
     storage::returned(&func).for_each(|tensor| *readers.entry(tensor).or_default() += 1);
-    let (spans, memory) = (Spans::new(&func), Memory::new(storage, strides, &chunked));
-    let mut planner = Planner { func, target, guess, spans, chunked: &chunked, readers, contents: Default::default(), memory, slices: None };
+    let (spans, memory) = (Spans::new(&func), Memory::new(storage, strides, &chunked, &hints.constant));
+    let mut planner = Planner {
+        func,
+        target,
+        guess,
+        spans,
+        chunked: &chunked,
+        readers,
+        contents: Default::default(),
+        memory,
+        slices: None,
+        hints,
+        advice: Advice::default(),
+        decisions: Vec::new(),
+    };
     let steps = planner.ops(&ops);
 
-    let mut schedule = Schedule { steps, symbols: symbols(&planner.func, strides), ..planner.memory.finish() };
-    schedule.names.extend((0..).map(Symbol::Size).zip(planner.func.sizes));
+    let symbols = symbols(&planner.func, strides);
+let mut schedule = Schedule { symbols, decisions: planner.decisions, ..planner.memory.finish() };
+schedule.steps.extend(steps);
+schedule.names.extend((0..).map(Symbol::Size).zip(planner.func.sizes));
     schedule
 }
 
@@ -75,6 +92,10 @@ struct Planner<'a> {
     memory: Memory<'a>,
     /// Set inside a loop that runs whole on each thread.
     slices: Option<Slices>,
+    hints: &'a Hints,
+    /// The advice for the current stage or group.
+    advice: Advice,
+    decisions: Vec<Decision>,
 }
 
 impl Planner<'_> {

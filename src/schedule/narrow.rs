@@ -33,12 +33,14 @@ impl Planner<'_> {
     pub(super) fn narrow_locals(&mut self, jobs: &mut [Job], locals: &mut FxHashSet<TensorId>) {
         let mut narrowed: FxHashMap<TensorId, TensorId> = FxHashMap::default();
         let loads = jobs.iter().flat_map(|job| job.stage.loads());
-        let padded: FxHashSet<TensorId> = loads.filter(|(_, load)| load.padding.is_some()).map(|(_, load)| load.tensor).collect();
+        let padded: FxHashSet<TensorId> =
+            loads.filter(|(_, load)| load.padding.is_some()).map(|(_, load)| load.tensor).collect();
         for stage in jobs.iter_mut().map(|job| &mut job.stage) {
             if stage.loads().any(|(_, load)| narrowed.contains_key(&load.tensor)) {
                 stage.rebuild(Size::clone, |body, _, expr, place| match expr.node {
                     Node::Load(load) if let Some(&tensor) = narrowed.get(&load.tensor) => {
-                        let read = body.add(Node::Load(Load { tensor, ..load }), self.func.tensors[tensor].element, place);
+                        let read =
+                            body.add(Node::Load(Load { tensor, ..load }), self.func.tensors[tensor].element, place);
                         add_cast(body, read, expr.ty)
                     }
                     node => body.add(node, expr.ty, place),
@@ -52,7 +54,8 @@ impl Planner<'_> {
                 let span = self.values(stage)[value.index()];
                 let Some(element) = holding(span) else { continue };
                 let tensor = self.func.tensors.push(Tensor { element, ..self.func.tensors[wide].clone() });
-                (stage.outputs[at].tensor, stage.outputs[at].value) = (tensor, add_cast(&mut stage.body, value, element));
+                (stage.outputs[at].tensor, stage.outputs[at].value) =
+                    (tensor, add_cast(&mut stage.body, value, element));
                 self.contents.insert(tensor, span);
                 narrowed.insert(wide, tensor);
                 locals.insert(tensor);
@@ -66,14 +69,21 @@ impl Planner<'_> {
         let consecutive = |tensor: TensorId, subscripts: &[crate::tc::Subscript], unproved: u32| {
             let (view, exact) = (&nest.views[&tensor], subscripts.iter().map(|one| one.exact()));
             let small = view.element.bytes() <= 2 && !view.element.is_float() && view.element != ScalarType::Bool;
-            small && unproved == 0 && view.panel.is_none() && exact.clone().all(|one| one.is_some()) && view.stride_along(exact, axis) == Some(1.into())
+            small
+                && unproved == 0
+                && view.panel.is_none()
+                && exact.clone().all(|one| one.is_some())
+                && view.stride_along(exact, axis) == Some(1.into())
         };
-        let writes = stage.outputs.iter().all(|o| o.scatter.is_none() && consecutive(o.tensor, &o.subscripts, o.unproved));
+        let writes =
+            stage.outputs.iter().all(|o| o.scatter.is_none() && consecutive(o.tensor, &o.subscripts, o.unproved));
         (writes && stage.reductions.is_empty() && nest.tile.lanes * 4 == self.target.vector_bytes()).then_some(())?;
 
         let (values, used, body) = (self.values(stage), stage.body.axes_used(0), &stage.body);
         let varies = |id: ExprId| used[id.index()] & 1 << axis != 0;
-        let hull = |a: ExprId, b: ExprId| Span(values[a.index()].0.min(values[b.index()].0), values[a.index()].1.max(values[b.index()].1));
+        let hull = |a: ExprId, b: ExprId| {
+            Span(values[a.index()].0.min(values[b.index()].0), values[a.index()].1.max(values[b.index()].1))
+        };
         let shift = |by: ExprId| body.integer(by).filter(|count| (0..16).contains(count));
         // Sums, products and bit operations get their low bits right whatever the high ones are.
         let narrow = |(id, expr): (ExprId, &Expr)| match expr.node {
@@ -81,10 +91,16 @@ impl Planner<'_> {
             _ if expr.ty.is_float() || expr.ty == ScalarType::Bool || expr.ty.bytes() == 8 => None,
             Node::Load(ref load) => consecutive(load.tensor, &load.subscripts, load.unproved).then_some(expr.ty),
             Node::Cast(from) => (!matches!(body[from].node, Node::Exact(_))).then_some(expr.ty),
-            Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor, ..) => Some(expr.ty),
+            Node::Unary(Unary::Neg, _)
+            | Node::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor, ..) => {
+                Some(expr.ty)
+            }
             Node::Binary(Binary::Shl, _, by) => shift(by).map(|_| expr.ty),
             Node::Binary(Binary::Shr, a, by) => shift(by).and(holding(values[a.index()])),
-            Node::Binary(Binary::Div, a, by) => body.integer(by).filter(|by| (1..1 << 15).contains(by) && by.count_ones() == 1).and(holding(values[a.index()])),
+            Node::Binary(Binary::Div, a, by) => body
+                .integer(by)
+                .filter(|by| (1..1 << 15).contains(by) && by.count_ones() == 1)
+                .and(holding(values[a.index()])),
             Node::Binary(Binary::Min | Binary::Max, a, b) => holding(hull(a, b)),
             _ => None,
         };
@@ -101,10 +117,18 @@ impl Planner<'_> {
         (main.narrow, main.tile.lanes) = (true, 2 * nest.tile.lanes);
         (main.tile.unroll[axis], rest.tile.unroll[axis]) = (nest.tile.unroll[axis].min(2), 1);
         let (span, lanes) = (nest.spans[axis].as_ref()?, main.tile.lanes as i64);
-        let lengths = |part: fn(i64, i64) -> i64| span.lengths.as_ref().map(|all| all.iter().map(|len| part(*len, lanes)).collect());
+        let lengths = |part: fn(i64, i64) -> i64| {
+            span.lengths.as_ref().map(|all| all.iter().map(|len| part(*len, lanes)).collect())
+        };
         let whole = span.len.at_least(0).floor_div(lanes) * lanes;
-        main.spans[axis] = Some(plan::Span { len: whole.clone(), lengths: lengths(|len, lanes| len - len % lanes), ..span.clone() });
-        rest.spans[axis] = Some(plan::Span { lo: &span.lo + &whole, len: &span.len - whole, lengths: lengths(|len, lanes| len % lanes), most: lanes.into() });
+        main.spans[axis] =
+            Some(plan::Span { len: whole.clone(), lengths: lengths(|len, lanes| len - len % lanes), ..span.clone() });
+        rest.spans[axis] = Some(plan::Span {
+            lo: &span.lo + &whole,
+            len: &span.len - whole,
+            lengths: lengths(|len, lanes| len % lanes),
+            most: lanes.into(),
+        });
         Some([main, rest])
     }
 }

@@ -45,6 +45,8 @@ pub struct Pack {
     pub vectored: bool,
     /// The cycles to pack it once.
     pub cycles: f64,
+    /// Whether it is constant, and so packed once for all calls.
+    pub kept: bool,
 }
 
 /// The operands of a job's terms.
@@ -133,13 +135,46 @@ impl Operand {
             !local(access.tensor) && access.distance(innermost) >= FAR && swept > profile.target.l1_bytes() as f64
         };
         let often = reuse >= REUSE_FOR_LOCALITY * if along.is_some() { 1.0 } else { lanes as f64 / 2.0 };
-        subscripts.shrink_to_fit();
-        (self.movable && (saved > cycles || often && self.nodes.iter().any(lies_badly))).then(|| Pack {
+        let kept = self.is_constant(profile) && subscripts.iter().all(|size| size.as_symbol().is_some());
+        let pays = match kept {
+            true => along.is_some() || saved > 0.0 || self.nodes.iter().any(lies_badly),
+            false => saved > cycles || often && self.nodes.iter().any(lies_badly),
+        };
+        (self.movable && profile.advice.pack.unwrap_or(pays)).then(|| Pack {
             operand: self.clone(),
             subscripts,
             vectored: along.is_some(),
-            cycles,
+            cycles: if kept { 0.0 } else { cycles },
+            kept,
         })
+    }
+
+    /// Whether this is the same in every call, and can be computed whole even in a call that does not need it.
+    fn is_constant(&self, profile: &Profile) -> bool {
+        let (job, body) = (profile.job, &profile.job.stage.body);
+        let known = |size: &Size| !size.any_symbol(|symbol| !matches!(symbol, Symbol::Axis(_)));
+        let fixed = |axis: usize| {
+            job.spans[axis].as_ref().filter(|span| span.lo.terms().is_empty() && span.len.terms().is_empty())
+        };
+        let range = |axis: usize| Some((Symbol::Axis(axis as u32), fixed(axis)?.interval()));
+        let Some(ranges) = each_axis(self.axes).map(range).collect::<Option<Vec<_>>>() else { return false };
+        let safe = |load: &Load| {
+            let view = &profile.views[&load.tensor];
+            let inside = |(size, extent): (&Size, &Size)| {
+                known(size)
+                    && (load.padding.is_some()
+                        || size.is_nonnegative(&ranges) && (extent - size - 1).is_nonnegative(&ranges))
+            };
+            view.constant && load.exact_subscripts().is_some_and(|all| all.iter().zip(&view.shape).all(inside))
+        };
+        let unskipped = job.skip.is_none() && !body.fallible()[self.node.index()];
+        unskipped
+            && loads_in(body, &self.nodes).next().is_some()
+            && self.nodes.iter().all(|&id| match &body[id].node {
+                Node::Load(load) => safe(load),
+                Node::Exact(size) => known(size),
+                _ => true,
+            })
     }
 
     /// A window keeps its own subscripts. Otherwise each axis is a dimension, in the order of the consumer's loops.
@@ -209,7 +244,8 @@ impl Pack {
         stage.axes =
             self.subscripts.iter().zip(&own_spans).map(|(size, span)| axis_up_to(name(size), &span.most)).collect();
         // An access that the consumer never runs may be out of bounds.
-        let when = spans.iter().map(|span| span.len.clone()).chain(consumer.when.clone()).collect();
+        let when =
+            spans.iter().map(|span| span.len.clone()).chain(consumer.when.clone()).filter(|_| !self.kept).collect();
         Job::map(stage, own_spans, self.subscripts.iter().map(|size| likely_length(consumer, size)).collect(), when)
     }
 }

@@ -5,6 +5,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::Decision;
 use crate::base::size::Interval;
 use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::{Assert, Stage, TensorId};
@@ -36,6 +37,11 @@ pub struct Schedule {
     pub worker_bytes: Size,
     /// The addresses and offsets of buffers, which the entry computes.
     pub definitions: FxHashMap<Symbol, Size>,
+    /// The memory that calls keep packed constants in. If there is any, its address follows those of the tensors, and
+    /// then comes a number that is 1 until a call has succeeded with that memory, and 0 afterwards.
+    pub kept_bytes: i64,
+    /// What was decided for each stage or group.
+    pub decisions: Vec<Decision>,
     /// The user's names for sizes and loop variables, and ours for tiles.
     pub names: FxHashMap<Symbol, String>,
     /// Each temporary that is stored whole, with its shape.
@@ -154,6 +160,8 @@ pub struct View {
     pub panel: Option<Panel>,
     /// Whether a whole vector of consecutive elements may be read or written wherever its first lane may.
     pub slack: bool,
+    /// Whether the elements are the same in every call.
+    pub constant: bool,
 }
 
 /// A dimension cut into pieces of one register tile's width, each of which lies together in memory.

@@ -52,8 +52,10 @@ pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) 
     let job = profile.job;
     let mut free = by_distance(job.long_axes() & !profile.pinned, &profile.accesses);
     free.drain(..free.len().saturating_sub(MAX_CANDIDATES));
+    let advised = free.iter().copied().find(|&axis| profile.advice.vector.as_ref() == Some(&job.stage.axes[axis].name));
     let vectors: Vec<Option<usize>> = match wish {
         Wish::Panel(axis, ..) => vec![Some(axis)],
+        _ if advised.is_some() => vec![advised],
         Wish::Vector(axis) if free.contains(&axis) => vec![Some(axis)],
         _ => free.iter().rev().copied().map(Some).chain([None]).collect(),
     };
@@ -184,6 +186,7 @@ impl<'a> Search<'a> {
                 .collect()
         };
         let mut best = (f64::MAX, [(None, 1); 3]);
+        let advised = self.profile.advice.registers.filter(|_| self.accumulators > 0);
         for [a, b] in axes {
             let (firsts, seconds) = match (stage.reductions.is_empty(), b) {
                 (false, _) => (counts(a, &[1, 2, 3, 4, 5, 6, 8]), counts(b, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14])),
@@ -195,12 +198,12 @@ impl<'a> Search<'a> {
                 let candidate = [(a, first), (b, second), (innermost, copies)];
                 let divides = !matches!(wish, Wish::Panel(_, _, width) if width % (first * self.lanes) != 0);
                 if divides && !(stage.is_scatter() && first > 1 && self.written().is_none()) && self.fits(candidate) {
-                    let cycles = self.cycles(candidate);
+                    let cycles = self.cycles(candidate) * if advised == Some([first, second]) { 1e-6 } else { 1.0 };
                     best = if cycles < best.0 * 0.995 { (cycles, candidate) } else { best };
                 }
             }
         }
-        let (cycles, unrolls) = best;
+        let (cycles, unrolls) = (self.cycles(best.1), best.1);
         let mut tile = RegisterTile { vector: self.vector, lanes: self.lanes, unroll: vec![1; job.extents.len()] };
         unrolls
             .iter()
@@ -213,7 +216,8 @@ impl<'a> Search<'a> {
     /// busy, so it gains only by transposing.
     fn gains_from_unrolling(&self, axis: usize) -> bool {
         let turns = |access: &Access| {
-            access.strides[axis] == Some(1.0) && self.vector.is_some_and(|v| !matches!(access.strides[v], Some(0.0 | 1.0)))
+            access.strides[axis] == Some(1.0)
+                && self.vector.is_some_and(|v| !matches!(access.strides[v], Some(0.0 | 1.0)))
         };
         !self.profile.job.stage.is_scatter() && (self.accumulators > 0 || self.profile.accesses.iter().any(turns))
     }
@@ -322,10 +326,13 @@ impl<'a> Search<'a> {
             Self::over(&vectors, unrolls).memory
         });
         // Each row that is read at once is one more stream for the prefetcher to follow.
-        let rows = unrolls[..2].iter().filter(|(axis, _)| *axis != self.vector).map(|(_, count)| *count).product::<usize>();
+        let rows =
+            unrolls[..2].iter().filter(|(axis, _)| *axis != self.vector).map(|(_, count)| *count).product::<usize>();
         let shares = |axis: usize| self.operands.iter().any(|axes| axes & 1 << axis == 0);
-        let lonely = unrolls[..2].iter().any(|(axis, _)| *axis != self.vector && axis.is_some_and(|axis| !shares(axis)));
-        let busy = (work.cycles() * stalls + 0.1 * streamed + 0.15) * (1.0 + if lonely { 0.03 * rows as f64 } else { 0.0 });
+        let lonely =
+            unrolls[..2].iter().any(|(axis, _)| *axis != self.vector && axis.is_some_and(|axis| !shares(axis)));
+        let busy =
+            (work.cycles() * stalls + 0.1 * streamed + 0.15) * (1.0 + if lonely { 0.03 * rows as f64 } else { 0.0 });
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
     }
 

@@ -50,8 +50,12 @@ impl Skip {
     /// The part of a span that a tile needs, given the spans of the tile.
     pub fn narrow(&self, span: &Span, tile: &[Option<Span>]) -> Span {
         let others = tile.iter().zip(0..).filter(|(_, axis)| *axis as usize != self.axis);
-        let ranges: Vec<_> = others.filter_map(|(span, axis)| Some((Symbol::Axis(axis), span.as_ref()?.interval()))).collect();
-        let (reach, end) = (self.inside.replace(Symbol::Axis(self.axis as u32), &0.into()).interval(&ranges).last, &span.lo + &span.len);
+        let ranges: Vec<_> =
+            others.filter_map(|(span, axis)| Some((Symbol::Axis(axis), span.as_ref()?.interval()))).collect();
+        let (reach, end) = (
+            self.inside.replace(Symbol::Axis(self.axis as u32), &0.into()).interval(&ranges).last,
+            &span.lo + &span.len,
+        );
         let (lo, end) = match small_step(&self.inside, self.axis) {
             Some(-1) => (span.lo.clone(), (reach + 2).at_least(&span.lo + 1).at_most(end)),
             _ => ((-reach - 1).at_most(&end - 1).at_least(&span.lo), end),
@@ -65,19 +69,30 @@ type Guard = Size;
 
 /// Gives a skip to each job that can have one. `reaches` holds each job's, and only `local` tensors may lose elements.
 pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -> bool) {
-    let Some((guard, range)) = jobs.iter().zip(reaches).find_map(|(job, reaches)| first_guard(job, reaches)) else { return };
-    let alike = |cut: usize| jobs.iter().zip(reaches).all(|(job, own)| own[cut].is_identity() && job.spans[own[cut].axis] == jobs[0].spans[reaches[0][cut].axis]);
+    let Some((guard, range)) = jobs.iter().zip(reaches).find_map(|(job, reaches)| first_guard(job, reaches)) else {
+        return;
+    };
+    let alike = |cut: usize| {
+        jobs.iter()
+            .zip(reaches)
+            .all(|(job, own)| own[cut].is_identity() && job.spans[own[cut].axis] == jobs[0].spans[reaches[0][cut].axis])
+    };
     if !each_axis(guard.axes()).filter(|cut| *cut < reaches[0].len()).all(alike) {
         return;
     }
     let skip = |at: usize, axis: usize| {
         let own = |cut: u32| reaches[at].get(cut as usize).map_or(axis, |reach| reach.axis);
-        Skip { axis, inside: guard.substitute(&|s| if let Symbol::Axis(cut) = s { Some(Size::axis(own(cut))) } else { None }) }
+        Skip {
+            axis,
+            inside: guard.substitute(&|s| if let Symbol::Axis(cut) = s { Some(Size::axis(own(cut))) } else { None }),
+        }
     };
     // For each tensor with a level part: the dimension, and what is known there.
     let mut levels: FxHashMap<TensorId, (usize, Outside)> = FxHashMap::default();
     for (at, job) in jobs.iter_mut().enumerate() {
-        let free = |axis: &usize| job.spans[*axis].as_ref() == Some(&range) && reaches[at].iter().all(|reach| reach.axis != *axis);
+        let free = |axis: &usize| {
+            job.spans[*axis].as_ref() == Some(&range) && reaches[at].iter().all(|reach| reach.axis != *axis)
+        };
         for axis in each_axis(job.all_axes()).filter(free).collect::<Vec<_>>() {
             let (stage, skip) = (&job.stage, skip(at, axis));
             let known = outside(job, &skip, &levels);
@@ -85,7 +100,10 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -
                 (Combiner::Min | Combiner::Max, known) => known.is_level(),
                 (combiner, known) => combiner == Combiner::Add && matches!(known, Outside::Zero | Outside::Vanishes),
             };
-            if stage.axes[axis].reduced && stage.reductions.iter().all(repeats) && !stage.body.fallible().contains(&true) {
+            if stage.axes[axis].reduced
+                && stage.reductions.iter().all(repeats)
+                && !stage.body.fallible().contains(&true)
+            {
                 job.skip = Some(skip);
             }
             for output in stage.outputs.iter().filter(|output| known[output.value.index()].is_level()) {
@@ -96,12 +114,25 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -
     }
     for at in (0..jobs.len()).rev() {
         let (job, later) = (&jobs[at], &jobs[at + 1..]);
-        let unneeded = |axis: &usize| job.stage.outputs.iter().all(|output| {
-            let dimension = output.subscripts.iter().position(|one| one.exact() == Some(&Size::axis(*axis)));
-            let skips = |reader: &Job, load: &Load| reader.skip.as_ref().zip(dimension).is_some_and(|(skip, at)| load.subscripts[at].exact() == Some(&Size::axis(skip.axis)));
-            local(output.tensor) && later.iter().all(|reader| reader.stage.loads().all(|(_, load)| load.tensor != output.tensor || skips(reader, load)))
-        });
-        let free = |axis: &usize| job.spans[*axis].as_ref() == Some(&range) && reaches[at].iter().all(|reach| reach.axis != *axis);
+        let unneeded = |axis: &usize| {
+            job.stage.outputs.iter().all(|output| {
+                let dimension = output.subscripts.iter().position(|one| one.exact() == Some(&Size::axis(*axis)));
+                let skips = |reader: &Job, load: &Load| {
+                    reader
+                        .skip
+                        .as_ref()
+                        .zip(dimension)
+                        .is_some_and(|(skip, at)| load.subscripts[at].exact() == Some(&Size::axis(skip.axis)))
+                };
+                local(output.tensor)
+                    && later.iter().all(|reader| {
+                        reader.stage.loads().all(|(_, load)| load.tensor != output.tensor || skips(reader, load))
+                    })
+            })
+        };
+        let free = |axis: &usize| {
+            job.spans[*axis].as_ref() == Some(&range) && reaches[at].iter().all(|reach| reach.axis != *axis)
+        };
         if let Some(axis) = each_axis(job.stage.parallel_axes()).filter(free).find(unneeded) {
             jobs[at].skip = Some(skip(at, axis));
         }
@@ -124,13 +155,15 @@ fn first_guard(job: &Job, reaches: &[Reach]) -> Option<(Guard, Span)> {
     body.iter().filter(|_| !job.chunked && reaches.len() < 63).find_map(|(_, expr)| {
         let Node::Select(condition, a, b) = expr.node else { return None };
         let [first, second] = sides(body, condition)?;
-        let inside = [(b, first), (a, second)].into_iter().find(|(other, _)| matches!(body[*other].node, Node::Const(_)))?.1;
+        let inside =
+            [(b, first), (a, second)].into_iter().find(|(other, _)| matches!(body[*other].node, Node::Const(_)))?.1;
         let uncut = Some(inside.axes() & !cut).filter(|axes| axes.is_power_of_two() && inside.axes() & cut != 0)?;
         let axis = uncut.trailing_zeros() as usize;
         let affine = each_axis(inside.axes()).all(|axis| small_step(&inside, axis).is_some());
         (affine && small_step(&inside, axis)?.abs() == 1).then_some(())?;
         let shared = |own: u32| reaches.iter().position(|reach| reach.axis == own as usize).unwrap_or(reaches.len());
-        let guard = inside.substitute(&|s| if let Symbol::Axis(own) = s { Some(Size::axis(shared(own))) } else { None });
+        let guard =
+            inside.substitute(&|s| if let Symbol::Axis(own) = s { Some(Size::axis(shared(own))) } else { None });
         Some((guard, job.spans[axis].clone()?))
     })
 }
@@ -142,12 +175,15 @@ fn outside(job: &Job, skip: &Skip, levels: &FxHashMap<TensorId, (usize, Outside)
     let (used, mut known) = (body.axes_used(job.stage.parallel_axes()), Vec::<Outside>::new());
     let not_negative = |id: ExprId| match &body[id].node {
         Node::Const(bits) => f64::from_bits(*bits) > 0.0,
-        Node::Call(Builtin::Sqrt | Builtin::Rsqrt, of) => matches!(body[of[0]].node, Node::Cast(size) if !body[size].ty.is_float()),
+        Node::Call(Builtin::Sqrt | Builtin::Rsqrt, of) => {
+            matches!(body[of[0]].node, Node::Cast(size) if !body[size].ty.is_float())
+        }
         _ => false,
     };
     for (id, expr) in body.iter() {
         let of = |operand: ExprId| known[operand.index()];
-        let side = |condition| sides(body, condition).and_then(|sides| sides.iter().position(|side| *side == skip.inside));
+        let side =
+            |condition| sides(body, condition).and_then(|sides| sides.iter().position(|side| *side == skip.inside));
         known.push(match expr.node {
             Node::Const(0) => Zero,
             Node::Const(bits) if expr.ty.is_float() && f64::from_bits(bits) == f64::NEG_INFINITY => Lowest,
@@ -155,18 +191,33 @@ fn outside(job: &Job, skip: &Skip, levels: &FxHashMap<TensorId, (usize, Outside)
             Node::Select(condition, a, b) if let Some(side) = side(condition) => of([b, a][side]),
             Node::Load(ref load) => {
                 let along = |at: usize| load.subscripts[at].exact() == Some(&Size::axis(skip.axis));
-                let elsewhere = |at: usize| load.subscripts[at].exact().is_some_and(|size| size.axes() & 1 << skip.axis == 0);
+                let elsewhere =
+                    |at: usize| load.subscripts[at].exact().is_some_and(|size| size.axes() & 1 << skip.axis == 0);
                 let level = levels.get(&load.tensor).filter(|_| load.unproved == 0);
-                let level = level.filter(|(dimension, _)| (0..load.subscripts.len()).all(|at| if at == *dimension { along(at) } else { elsewhere(at) }));
+                let level = level.filter(|(dimension, _)| {
+                    (0..load.subscripts.len()).all(|at| if at == *dimension { along(at) } else { elsewhere(at) })
+                });
                 level.map_or(Varies, |(_, known)| *known)
             }
             Node::Binary(Binary::Add | Binary::Sub, a, b) if of(a) == Lowest && of(b).is_level() => Lowest,
             Node::Binary(Binary::Mul | Binary::Div, a, b) if of(a) == Lowest && not_negative(b) => Lowest,
             Node::Call(Builtin::Exp | Builtin::Exp2, ref of_one) if of(of_one[0]) == Lowest => Zero,
             Node::Binary(Binary::Div, a, b) if expr.ty.is_float() && of(a) == Zero && of(b).is_level() => Zero,
-            Node::Binary(Binary::Mul, a, b) if of(a) == Zero || of(b) == Zero => if of(a).is_level() && of(b).is_level() { Zero } else { Vanishes },
+            Node::Binary(Binary::Mul, a, b) if of(a) == Zero || of(b) == Zero => {
+                if of(a).is_level() && of(b).is_level() {
+                    Zero
+                } else {
+                    Vanishes
+                }
+            }
             Node::Exact(_) | Node::Reduced(_) => Varies,
-            ref node => if node.operands().iter().all(|&operand| of(operand).is_level()) { Level } else { Varies },
+            ref node => {
+                if node.operands().iter().all(|&operand| of(operand).is_level()) {
+                    Level
+                } else {
+                    Varies
+                }
+            }
         });
     }
     known

@@ -15,7 +15,7 @@ use super::plan::{Step, View, Views};
 use super::registers::{self, Choice, Wish};
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
-use super::{Planner, integers, order, skip};
+use super::{Advice, Decision, Planner, integers, order, skip};
 use crate::base::{Size, Symbol};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, Tensor, TensorId};
@@ -50,6 +50,44 @@ pub struct Unit {
 /// A unit and the size of its tiles.
 pub type Plan = (Unit, Tiling);
 
+impl Unit {
+    /// The user's name for an axis that tiles may cut.
+    pub fn cut_name(&self, cut: usize) -> &String {
+        let last = &self.members[self.members.len() - 1];
+        &last.job.stage.axes[last.reaches[cut].axis].name
+    }
+}
+
+/// What some plans decide for a number of stages, going by the costliest member of the costliest plan.
+fn decision(plans: &[Plan], stages: usize) -> Decision {
+    let Some((unit, tiling)) = plans.iter().max_by(|a, b| a.1.cycles.total_cmp(&b.1.cycles)) else {
+        return Decision::default();
+    };
+    let Some(member) = unit.members.iter().max_by(|a, b| a.choice.cycles.total_cmp(&b.choice.cycles)) else {
+        return Decision::default();
+    };
+    let (job, tile) = (&member.job, &member.choice.tile);
+    let name = |axis: usize| job.stage.axes[axis].name.clone();
+    let mut unrolled =
+        (0..job.stage.parallel_rank()).sorted_by_key(|&axis| (Some(axis) != tile.vector, tile.unroll[axis] == 1));
+    let taken = Advice {
+        together: (stages > 1).then_some(plans.len() == 1),
+        vector: tile.vector.map(name),
+        registers: (!job.stage.reductions.is_empty())
+            .then(|| [(); 2].map(|()| unrolled.next().map_or(1, |axis| tile.unroll[axis]))),
+        pack: (member.choice.packs.len() + member.choice.direct.len() > 0).then_some(!member.choice.packs.is_empty()),
+        tiles: tiling
+            .lengths
+            .iter()
+            .enumerate()
+            .map(|(cut, length)| (unit.cut_name(cut).clone(), *length as u32))
+            .collect(),
+        block: member.blocking.as_ref().map(|blocking| (job.extents[blocking.axis] * blocking.share) as u32),
+    };
+    let indices = each_axis(job.long_axes()).map(|axis| (name(axis), job.extents[axis] as u32)).collect();
+    Decision { taken, indices, cycles: plans.iter().map(|(_, tiling)| tiling.cycles).sum() }
+}
+
 fn score(plans: &[Plan]) -> f64 {
     plans.iter().map(|(_, tiling)| tiling.score + super::cache::HAND_OFF_CYCLES.min(0.2 * tiling.score)).sum()
 }
@@ -57,10 +95,13 @@ fn score(plans: &[Plan]) -> f64 {
 impl Planner<'_> {
     /// Schedules stages that may share loops.
     pub(super) fn stages(&mut self, stages: &[&Stage]) -> Vec<Step> {
-        let plans = match self.slices {
+        self.advice = self.hints.advice.get(&self.decisions.len()).cloned().unwrap_or_default();
+        let plans: Vec<Plan> = match self.slices {
             Some(_) => stages.iter().map(|stage| self.alone(stage)).collect(),
             None => self.best_of(stages),
         };
+        self.advice = Advice::default();
+        self.decisions.push(decision(&plans, stages.len()));
         plans.into_iter().flat_map(|plan| self.assemble(plan)).collect()
     }
 
@@ -87,11 +128,10 @@ impl Planner<'_> {
         }
         let pieces = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
         let apart: Vec<Plan> = pieces.flat_map(|(start, end)| self.best_of(&stages[start..end])).collect();
-        match together {
-            Some(plan) if score(std::slice::from_ref(&plan)) <= self.price_of_storing(stages) * score(&apart) => {
-                vec![plan]
-            }
-            _ => apart,
+        let cheaper = |plan: &Plan| score(std::slice::from_ref(plan)) <= self.price_of_storing(stages) * score(&apart);
+match together {
+ Some(plan) if self.advice.together.unwrap_or_else(|| cheaper(&plan)) => vec![plan],
+_ => apart,
         }
     }
 
@@ -212,7 +252,8 @@ impl Planner<'_> {
         let results: Vec<Tensor> = (0..stage.reductions.len()).map(result).collect();
         let results: Vec<TensorId> = results.into_iter().map(|tensor| self.func.tensors.push(tensor)).collect();
         unit.locals.extend(&results);
-        let mut second = Job { pairs: false, skip: member.job.skip.clone().filter(|skip| skip.axis < rank), ..member.job.clone() };
+        let mut second =
+            Job { pairs: false, skip: member.job.skip.clone().filter(|skip| skip.axis < rank), ..member.job.clone() };
         second.stage =
             epilogue(stage, |body, number| add_load(body, results[number], result_type(stage, number), bare(0..rank)));
         second.spans.truncate(rank);
@@ -231,8 +272,9 @@ impl Planner<'_> {
 
     /// Chooses a job's loops.
     pub(super) fn member(&self, unit: &Unit, job: Job, reaches: Vec<Reach>, wish: Wish) -> Member {
-        let (profile, local) =
-            (Profile::new(&job, &unit.views, &self.guess, self.target), |tensor| unit.locals.contains(&tensor));
+        let (profile, local) = (Profile::new(&job, &unit.views, &self.guess, self.target, &self.advice), |tensor| {
+            unit.locals.contains(&tensor)
+        });
         let choice = registers::choose(&profile, wish, &local);
         let reductions = order::reductions(&profile, choice.tile.vector);
         let outermost = reductions.iter().find(|&&axis| job.long_axes() & 1 << axis != 0);

@@ -5,6 +5,7 @@ use std::ops::{Add, Mul};
 
 use cranelift_entity::EntityRef;
 
+use super::Advice;
 use super::job::{Access, Job};
 use super::plan::Views;
 use super::route::gathering;
@@ -67,17 +68,20 @@ pub struct Profile<'a> {
     pub in_epilogue: Vec<bool>,
     /// The axes that cannot be vectorised or unrolled.
     pub pinned: u64,
-    views: &'a Views,
+    /// Where its tensors are.
+    pub views: &'a Views,
+    /// The decisions that the caller asks for.
+    pub advice: &'a Advice,
 }
 
 impl<'a> Profile<'a> {
     /// Studies a job.
-    pub fn new(job: &'a Job, views: &'a Views, guess: &Guess, target: &'a Target) -> Profile<'a> {
+    pub fn new(job: &'a Job, views: &'a Views, guess: &Guess, target: &'a Target, advice: &'a Advice) -> Profile<'a> {
         let stage = &job.stage;
         let used = stage.body.axes_used(stage.parallel_axes());
         let in_epilogue = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
         let (accesses, pinned) = (job.accesses(views, guess, &used), job.pinned_axes(&used));
-        Profile { job, target, used, accesses, in_epilogue, pinned, views }
+        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice }
     }
 
     /// The access of a load.

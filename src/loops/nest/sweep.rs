@@ -78,7 +78,11 @@ impl Analysis<'_> {
                 }
                 let passes = if count == 1 { 1.into() } else { left.ceil_div(lanes) };
                 code.repeat(&passes, carried, |code, done, carried| {
-                    let edge = if span.len.floor_rem(lanes) == 0.into() { Edge::Whole } else { Edge::Ragged(&left - &done * lanes) };
+                    let edge = if span.len.floor_rem(lanes) == 0.into() {
+                        Edge::Whole
+                    } else {
+                        Edge::Ragged(&left - &done * lanes)
+                    };
                     visit(code, Cursor { start: start + done * lanes, count: 1, edge }, carried)
                 })
             }),
