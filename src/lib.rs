@@ -66,8 +66,8 @@ pub mod cli;
 mod api;
 
 pub use api::{
-    Call, Error, ErrorKind, Footprint, Kernel, Operand, Options, Patterns, Program, Result, Results, Role, Signature, Stage,
-    einsum, einsum_into, einsum_source,
+    Call, Error, ErrorKind, Footprint, Kernel, Operand, Options, Patterns, Program, Result, Results, Role, Signature,
+    Stage, einsum, einsum_into, einsum_source,
 };
 pub use base::Isa;
 pub use ndarray;

@@ -65,7 +65,7 @@ impl Pipeline<'_> {
     /// Loop orders, tiles, threads and buffers.
     pub fn scheduled(&self) -> Result<(Schedule, fuse::Report)> {
         let (func, report) = self.fused()?;
-        Ok((schedule::schedule(&func, &self.specialisation.strides, self.target), report))
+        Ok((schedule::schedule(&func, &self.specialisation.strides, self.target, &schedule::Hints::default()), report))
     }
 
     /// The loop IR, and what its caller must know.

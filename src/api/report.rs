@@ -103,22 +103,24 @@ fn ranges(func: &Func) -> Vec<String> {
     let mut lines = Vec::new();
     let mut ops = Vec::new();
     func.body.iter().for_each(|op| op.walk(&mut |op| ops.push(op)));
-    for op in ops { match op {
-        Op::For(each) => {
-            lines.push(format!("for {} in {}:{}", each.name, show(&each.lo, &names), show(&each.hi, &names)));
-            names.insert(Symbol::Step(each.step), &each.name);
+    for op in ops {
+        match op {
+            Op::For(each) => {
+                lines.push(format!("for {} in {}:{}", each.name, show(&each.lo, &names), show(&each.hi, &names)));
+                names.insert(Symbol::Step(each.step), &each.name);
+            }
+            Op::Stage(stage) if !stage.axes.is_empty() => {
+                names.extend((0..).map(Symbol::Axis).zip(stage.axes.iter().map(|axis| &axis.name)));
+                let bound = |bound: &Subscript| bound.exact().map_or("(from data)".into(), |size| show(size, &names));
+                let range = |axis: &tc::Axis| {
+                    let reduced = if axis.reduced { "reducing " } else { "" };
+                    format!("{reduced}{} in {}:{}", axis.name, bound(&axis.lo), bound(&axis.hi))
+                };
+                let outputs = stage.outputs.iter().map(|output| &func.tensors[output.tensor].name).join(", ");
+                lines.push(format!("{}{outputs} over {}", line(stage.place), stage.axes.iter().map(range).join(", ")));
+            }
+            _ => {}
         }
-        Op::Stage(stage) if !stage.axes.is_empty() => {
-            names.extend((0..).map(Symbol::Axis).zip(stage.axes.iter().map(|axis| &axis.name)));
-            let bound = |bound: &Subscript| bound.exact().map_or("(from data)".into(), |size| show(size, &names));
-            let range = |axis: &tc::Axis| {
-                let reduced = if axis.reduced { "reducing " } else { "" };
-                format!("{reduced}{} in {}:{}", axis.name, bound(&axis.lo), bound(&axis.hi))
-            };
-            let outputs = stage.outputs.iter().map(|output| &func.tensors[output.tensor].name).join(", ");
-            lines.push(format!("{}{outputs} over {}", line(stage.place), stage.axes.iter().map(range).join(", ")));
-        }
-        _ => {}
-    }}
+    }
     lines
 }

@@ -17,7 +17,7 @@ pub struct Hints {
 pub struct Advice {
     /// Whether a group's stages share their loops.
     pub together: Option<bool>,
-    /// The index to lay vectors along, in each stage that has one of this name.
+    /// The index to lay vectors along, in each stage that has one of this name. An empty name asks for scalars.
     pub vector: Option<String>,
     /// A reduction's register tile: how many vectors, and how many rows of them.
     pub registers: Option<[usize; 2]>,

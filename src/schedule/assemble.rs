@@ -88,7 +88,11 @@ impl Planner<'_> {
                 let (job, wish) = self.pack(member, pack, &member.job, &mut unit.views, true);
                 let (tensor, plan) = (job.stage.outputs[0].tensor, self.plan_job(job, unit.views.clone(), wish));
                 let filling = self.assemble(plan);
-                if pack.kept { self.memory.only_at_first(filling) } else { steps.extend(filling) }
+                if pack.kept {
+                    self.memory.only_at_first(filling)
+                } else {
+                    steps.extend(filling)
+                }
                 Some(tensor)
             };
             packed.push(member.choice.packs.iter().map(once).collect_vec());

@@ -9,9 +9,6 @@ use super::operands::{Operand, likely_length, loads_in};
 use super::unit::{Member, Unit};
 use crate::base::Size;
 
-/// Packing reads its source at about this many bytes per cycle, when that is not in cache.
-const PACKING_BANDWIDTH: f64 = 10.0;
-
 fn least_common_multiple(a: usize, b: usize) -> usize {
     (1..=b).map(|times| a * times).find(|multiple| multiple % b == 0).unwrap_or(a * b)
 }
@@ -32,9 +29,9 @@ impl Planner<'_> {
         let mut seen = FxHashSet::default();
         for member in &unit.members {
             let (job, stage) = (&member.job, &member.job.stage);
-            let accesses = job.accesses(&unit.views, &self.guess, &stage.body.axes_used(stage.parallel_axes()));
+            let accesses = job.accesses(&unit.views, &self.guess, &job.axes_used());
             model.compute.push(self.amount(member, job.all_axes(), member.choice.cycles));
-            self.add_operands(&mut model, unit, member, &accesses);
+            self.add_operands(&mut model, unit, member);
 
             let packed = |access: &&Access| {
                 access
@@ -58,7 +55,13 @@ impl Planner<'_> {
                         model.traffic.push(Traffic {
                             bytes,
                             run: run(member, access),
-                            exposed: if reused { 0.3 } else { 1.0 },
+                            exposed: if !reused {
+                                1.0
+                            } else if access.node.is_some() {
+                                0.3
+                            } else {
+                                0.6
+                            },
                         });
                     }
                 }
@@ -67,7 +70,7 @@ impl Planner<'_> {
         model
     }
 
-    fn add_operands(&self, model: &mut Model, unit: &Unit, member: &Member, accesses: &[Access]) {
+    fn add_operands(&self, model: &mut Model, unit: &Unit, member: &Member) {
         let (job, body) = (&member.job, &member.job.stage.body);
         let share = |operand: &Operand| {
             member
@@ -99,20 +102,13 @@ impl Planner<'_> {
                 (&pack.operand, pack.subscripts.iter().map(|size: &Size| likely_length(job, size)).product());
             let bytes = bytes(operand, elements);
             sweep(operand, &bytes);
-            let sources =
-                accesses.iter().filter(|access| access.node.is_some_and(|node| operand.nodes.contains(&node)));
-            let read: f64 = sources
-                .filter(|access| !unit.locals.contains(&access.tensor))
-                .map(|access| elements * access.bytes)
-                .sum();
-            let fetching = if read > self.target.l2_bytes() as f64 / 2.0 { read / PACKING_BANDWIDTH } else { 0.0 };
             let shareable = self.slices.is_none()
                 && !job.chunked
                 && job.skip.as_ref().is_none_or(|skip| Some(skip.axis) != member.choice.tile.vector)
                 && loads_in(body, &operand.nodes).all(|(_, load)| !unit.written.contains(&load.tensor))
                 && member.reaches.iter().all(|reach| reach.is_identity() || operand.axes & 1 << reach.axis == 0);
             packings.push(Packing {
-                cycles: self.amount(member, operand.axes, pack.cycles + fetching),
+                cycles: self.amount(member, operand.axes, pack.cycles),
                 bytes,
                 shareable,
                 kept: pack.kept && shareable,

@@ -42,6 +42,8 @@ pub struct Access {
     pub strides: Vec<Option<f64>>,
     /// Whether a subscript is checked, clamped or computed.
     pub irregular: bool,
+    /// A bit for each axis that an exact subscript which is checked or clamped uses.
+    pub borders: u64,
 }
 
 /// The axes whose bits are set.
@@ -89,6 +91,16 @@ impl Job {
         let long =
             |axis: &usize| self.spans[*axis].as_ref().is_none_or(|span| span.longest().is_none_or(|most| most > 1));
         each_axis(self.all_axes()).filter(long).fold(0, |all, axis| all | 1 << axis)
+    }
+
+    /// For each node, a bit for each axis that it uses. To use an axis that is cut is to use the chunk.
+    pub fn axes_used(&self) -> Vec<u64> {
+        self.stage.body.axes_used(self.stage.parallel_axes()).into_iter().map(|axes| self.with_chunk(axes)).collect()
+    }
+
+    fn with_chunk(&self, axes: u64) -> u64 {
+        let is_cut = |axis: usize| self.spans[axis].as_ref().is_some_and(|span| span.lo.axes() != 0);
+        axes | u64::from(self.chunked && each_axis(axes).any(is_cut))
     }
 
     /// A bit for each reduction axis that is a sliding window.
@@ -148,6 +160,7 @@ impl Job {
             let data = subscripts.iter().filter_map(Subscript::data).fold(0, |all, id| all | used[id.index()]);
             let axes = exact.iter().flatten().fold(data, |all, size| all | size.axes());
             let stride = |axis: usize| match (axes & 1 << axis, data & 1 << axis) {
+                (0, _) if axis == 0 && self.with_chunk(axes) != axes => None,
                 (0, _) => Some(0.0),
                 (_, 0) => {
                     let stride = view.stride_along(exact.iter().map(Option::as_ref), axis)?;
@@ -157,13 +170,21 @@ impl Job {
                 }
                 _ => None,
             };
-            let irregular = unproved != 0
-                || subscripts
-                    .iter()
-                    .zip(&exact)
-                    .any(|(one, plain)| one.exact().is_none_or(|s| Some(s) != plain.as_ref()));
+            let edged = subscripts.iter().zip(&exact).enumerate().filter_map(|(at, (one, plain))| {
+                one.exact().filter(|size| unproved & 1 << at != 0 || Some(*size) != plain.as_ref())
+            });
+            let borders = edged.fold(0, |all, size| all | size.axes());
+            let irregular = unproved != 0 || borders != 0 || exact.contains(&None);
             let strides = (0..self.extents.len()).map(stride).collect();
-            Access { node, tensor, bytes: view.element.bytes() as f64, axes, strides, irregular }
+            Access {
+                node,
+                tensor,
+                bytes: view.element.bytes() as f64,
+                axes: self.with_chunk(axes),
+                strides,
+                irregular,
+                borders,
+            }
         };
         reads.chain(writes).map(describe).collect()
     }

@@ -160,7 +160,7 @@ impl<'a> Memory<'a> {
         self.schedule.worker_bytes = self.schedule.worker_bytes.at_least(std::mem::take(&mut self.scratch_used));
     }
 
-    /// Gives each shared buffer a block that nothing else has while it lives. 
+    /// Gives each shared buffer a block that nothing else has while it lives.
     pub fn finish(mut self) -> Schedule {
         let mut buffers: Vec<_> =
             self.shared.into_iter().filter_map(|one| Some((self.lifetimes.of(one.0)?, one))).collect();

@@ -72,9 +72,9 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hin
     let steps = planner.ops(&ops);
 
     let symbols = symbols(&planner.func, strides);
-let mut schedule = Schedule { symbols, decisions: planner.decisions, ..planner.memory.finish() };
-schedule.steps.extend(steps);
-schedule.names.extend((0..).map(Symbol::Size).zip(planner.func.sizes));
+    let mut schedule = Schedule { symbols, decisions: planner.decisions, ..planner.memory.finish() };
+    schedule.steps.extend(steps);
+    schedule.names.extend((0..).map(Symbol::Size).zip(planner.func.sizes));
     schedule
 }
 

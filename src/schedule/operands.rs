@@ -18,6 +18,8 @@ use crate::tc::{Body, ExprId, Load, Node, Stage, Subscript, TensorId};
 pub const FAR: f64 = 512.0;
 /// An operand that is cheap to read where it is, but lies badly, is packed if it is used this many times.
 const REUSE_FOR_LOCALITY: f64 = 24.0;
+/// Packing reads its source at about this many bytes per cycle, when that is not in cache.
+const PACKING_BANDWIDTH: f64 = 12.0;
 
 /// A part of a term that is used at several points.
 #[derive(Clone)]
@@ -110,7 +112,7 @@ impl Operand {
         let (job, body) = (profile.job, &profile.job.stage.body);
         let along = vector.filter(|axis| self.axes & 1 << axis != 0);
         let reuse = job.volume(job.stage.parallel_axes() & !self.axes);
-        let mut subscripts = self.subscripts(profile, along);
+        let subscripts = self.subscripts(profile, along);
         let elements: f64 = subscripts.iter().map(|size| likely_length(job, size)).product();
         let work = |vector| self.nodes.iter().map(|&id| profile.node(id, vector, lanes)).sum::<Work>();
 
@@ -125,7 +127,10 @@ impl Operand {
             let filled = job.extents[axis] / (job.extents[axis] / lanes as f64).ceil();
             (work(Some(axis)) + turning).cycles() * 1.5 / filled
         };
-        let cycles = elements * each_axis(self.axes).map(own).fold(f64::MAX, f64::min) + 100.0;
+        let sources = loads_in(body, &self.nodes).map(|(id, _)| profile.load(id));
+        let far = sources.filter(|access| !local(access.tensor) && profile.is_large(access));
+        let fetching = far.map(|access| elements * access.bytes / PACKING_BANDWIDTH).sum::<f64>();
+        let cycles = elements * each_axis(self.axes).map(own).fold(f64::MAX, f64::min) + 100.0 + fetching;
 
         let innermost = by_distance(job.reduced_axes() & job.long_axes(), &profile.accesses).pop();
         let lies_badly = |id: &ExprId| {

@@ -23,6 +23,8 @@ pub fn parallel(profile: &Profile, tile: &RegisterTile) -> Vec<usize> {
     if !job.stage.reductions.is_empty() {
         // Inside the loops that its operands do not share, a tile finds them in cache.
         order.sort_by_key(|&axis| (Some(axis) == tile.vector, tile.unroll[axis] > 1));
+    } else if tile.vector.is_none() {
+        order.sort_by_key(|&axis| tile.unroll[axis] > 1);
     } else if let Some(vector) = tile.vector {
         let reads = profile.accesses.iter().filter(|access| access.node.is_some());
         let read_across = reads.clone().count() > 0 && reads.clone().all(|access| access.strides[vector] != Some(1.0));

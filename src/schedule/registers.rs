@@ -55,7 +55,7 @@ pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) 
     let advised = free.iter().copied().find(|&axis| profile.advice.vector.as_ref() == Some(&job.stage.axes[axis].name));
     let vectors: Vec<Option<usize>> = match wish {
         Wish::Panel(axis, ..) => vec![Some(axis)],
-        _ if advised.is_some() => vec![advised],
+        _ if advised.is_some() || profile.advice.vector.as_deref() == Some("") => vec![advised],
         Wish::Vector(axis) if free.contains(&axis) => vec![Some(axis)],
         _ => free.iter().rev().copied().map(Some).chain([None]).collect(),
     };
@@ -94,6 +94,12 @@ struct Search<'a> {
     /// The registers for each point's accumulators.
     accumulators: usize,
     calls: bool,
+    /// The loads that are not packed.
+    in_place: Vec<&'a Access>,
+    /// The broadcast loads that reach a new cache line at each step of the innermost loop.
+    leaping: Vec<&'a Access>,
+    /// The axes of each load that is checked or clamped at the borders, and the axes that have those borders.
+    bordered: Vec<(u64, u64)>,
 }
 
 /// An unrolled axis and its count.
@@ -142,7 +148,24 @@ impl<'a> Search<'a> {
         let arithmetic = stage.body.iter().filter(|(id, expr)| outer(*id) && !matches!(expr.node, Node::Load(_)));
         let epilogue = merged(arithmetic.map(|(id, _)| (profile.used[id.index()], profile.node(id, written, lanes))));
         let moves = profile.accesses.iter().enumerate().filter(|(_, access)| access.node.is_none_or(outer));
+        let in_place = profile.accesses.iter().filter(|access| {
+            let packed = |node| packs.iter().any(|pack| pack.operand.node == node);
+            access.node.is_some_and(|node| (hot[node.index()] || outer(node)) && !packed(node))
+        });
+        let innermost = super::order::reductions(profile, vector).pop();
+        let leaps = |access: &&Access| {
+            let broadcast = vector.is_some_and(|axis| access.axes & 1 << axis == 0) && !local(access.tensor);
+            broadcast
+                && innermost.is_some_and(|axis| access.distance(axis) >= 64.0)
+                && job.volume(access.axes) * access.bytes > 32768.0
+        };
         Search {
+            in_place: in_place.clone().collect(),
+            leaping: in_place.clone().filter(leaps).collect(),
+            bordered: in_place
+                .filter(|access| access.borders != 0)
+                .map(|access| (access.axes, access.borders))
+                .collect(),
             moves: moves.map(|(at, access)| (access.node.is_some() || !local(access.tensor)).then_some(at)).collect(),
             operands: packs.iter().map(|pack| &pack.operand).chain(direct).map(|operand| operand.axes).collect(),
             accumulators: stage
@@ -176,6 +199,10 @@ impl<'a> Search<'a> {
         let seconds: Vec<Option<usize>> = parallel.filter(|&axis| self.gains_from_unrolling(axis)).map(Some).collect();
         let axes: Vec<[Option<usize>; 2]> = match self.written() {
             Some(axis) => [None].iter().chain(&seconds).map(|&second| [Some(axis), second]).collect(),
+            None if stage.is_scatter() && stage.reductions.is_empty() => {
+                let innermost = by_distance(job.long_axes() & !u64::from(job.chunked), &self.profile.accesses).pop();
+                vec![[innermost, None]]
+            }
             None => [None, None].iter().chain(&seconds).copied().array_combinations().collect(),
         };
         let innermost = self.vector.filter(|_| self.written().is_none()).or_else(|| self.innermost_reduction());
@@ -197,7 +224,7 @@ impl<'a> Search<'a> {
             for (first, second, &copies) in iproduct!(firsts, seconds, &copies) {
                 let candidate = [(a, first), (b, second), (innermost, copies)];
                 let divides = !matches!(wish, Wish::Panel(_, _, width) if width % (first * self.lanes) != 0);
-                if divides && !(stage.is_scatter() && first > 1 && self.written().is_none()) && self.fits(candidate) {
+                if divides && self.fits(candidate) {
                     let cycles = self.cycles(candidate) * if advised == Some([first, second]) { 1e-6 } else { 1.0 };
                     best = if cycles < best.0 * 0.995 { (cycles, candidate) } else { best };
                 }
@@ -219,7 +246,9 @@ impl<'a> Search<'a> {
             access.strides[axis] == Some(1.0)
                 && self.vector.is_some_and(|v| !matches!(access.strides[v], Some(0.0 | 1.0)))
         };
-        !self.profile.job.stage.is_scatter() && (self.accumulators > 0 || self.profile.accesses.iter().any(turns))
+        let job = self.profile.job;
+        let short = self.vector.is_none() && by_distance(job.long_axes(), &self.profile.accesses).pop() == Some(axis);
+        !job.stage.is_scatter() && (self.accumulators > 0 || short || self.profile.accesses.iter().any(turns))
     }
 
     /// The reduction axis whose loop is innermost, when the vector axis is not one.
@@ -264,7 +293,7 @@ impl<'a> Search<'a> {
         let held = if first.max(second) > 1 { shared * kept } else { 0 };
         let each = self.terms.last().map_or(0.0, |(_, work)| work.compute);
         let temporaries = if self.calls {
-            6
+            3
         } else if each > 4.0 {
             3
         } else {
@@ -314,10 +343,45 @@ impl<'a> Search<'a> {
             + tiles * pieces(unrolls[1])[0].0 * LOOP_CYCLES * f64::from(row > 1.0)
     }
 
+    /// The loads that one step of a short window finds left in registers by the step before.
+    fn shared_by_windows(&self, unrolls: [Unroll; 3]) -> f64 {
+        let [(_, first), (across, rows), (window, copies)] = unrolls;
+        let room = 2 * self.accumulators * first * rows <= self.profile.target.vector_registers() && copies == 1;
+        let (Some(across), Some(window), true) = (across, window, room) else { return 0.0 };
+        let taps = self.steps(window);
+        let slides = |access: &&&Access| {
+            taps <= 5.0 && access.distance(window) > 0.0 && access.strides[across] == access.strides[window]
+        };
+        let saved = |access: &&Access| {
+            Self::over(&[(access.axes, Work::new(0.0, 1.0))], unrolls).memory
+                * (1.0 - (rows as f64 + taps - 1.0) / (rows as f64 * taps))
+        };
+        self.in_place.iter().filter(slides).map(saved).sum()
+    }
+
+    /// The checks of the tiles that touch a border, spread over all tiles.
+    fn at_borders(&self, unrolls: [Unroll; 3]) -> Work {
+        let job = self.profile.job;
+        let each = |&(axes, borders): &(u64, u64)| {
+            let count =
+                |axis: usize| unrolls.iter().find(|(other, _)| *other == Some(axis)).map_or(1, |(_, count)| *count);
+            let inside = |axis: usize| (1.0 - 2.0 * count(axis) as f64 / self.steps(axis)).max(0.0);
+            let share = 1.0 - each_axis(borders & job.stage.parallel_axes()).map(inside).product::<f64>();
+            Self::over(&[(axes, Work::new(2.0, 2.0) * share)], unrolls)
+        };
+        self.bordered.iter().map(each).sum()
+    }
+
     /// One pass of the innermost loop.
     fn pass(&self, unrolls: [Unroll; 3]) -> f64 {
-        let work = Self::over(&self.terms, unrolls);
+        let mut work = Self::over(&self.terms, unrolls) + self.at_borders(unrolls);
+        work.memory -= self.shared_by_windows(unrolls);
         let points = (unrolls[0].1 * unrolls[1].1 * unrolls[2].1) as f64;
+        let lines = |access: &&Access| {
+            let apart = unrolls[..2].iter().filter(|(axis, _)| axis.is_some_and(|axis| access.distance(axis) >= 32.0));
+            apart.map(|(_, count)| *count as f64).product::<f64>()
+        };
+        let waiting = 0.4 * self.leaping.iter().map(lines).sum::<f64>();
         // A long chain of instructions keeps the units busy only beside others.
         let stalls = if self.calls || work.compute > 8.0 * points { 1.0 + 0.3 / points } else { 1.0 };
         // Vectors come from further away than broadcast elements do.
@@ -331,8 +395,8 @@ impl<'a> Search<'a> {
         let shares = |axis: usize| self.operands.iter().any(|axes| axes & 1 << axis == 0);
         let lonely =
             unrolls[..2].iter().any(|(axis, _)| *axis != self.vector && axis.is_some_and(|axis| !shares(axis)));
-        let busy =
-            (work.cycles() * stalls + 0.1 * streamed + 0.15) * (1.0 + if lonely { 0.03 * rows as f64 } else { 0.0 });
+        let busy = (work.cycles() * stalls + 0.04 * streamed + waiting + 0.15)
+            * (1.0 + if lonely { 0.03 * rows as f64 } else { 0.0 });
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
     }
 
@@ -343,12 +407,18 @@ impl<'a> Search<'a> {
         let moved = |at: &Option<usize>| {
             let Some(access) = at.map(|at| &profile.accesses[at]) else { return Work::new(0.0, 2.0 * points) };
             let across = if detached { self.lanes } else { unrolls[1].1 };
-            Self::over(
-                &[(access.axes, profile.moving_across(access, written, self.lanes, unrolls[1].0, across))],
-                outer,
-            )
+            // Rows far apart in a large tensor are streams of their own, and meet in the same sets of the cache.
+            let far = unrolls[1].1 > 1
+                && unrolls[1].0.is_some_and(|axis| access.distance(axis) >= 2048.0)
+                && profile.is_large(access);
+            let each = profile.moving_across(access, written, self.lanes, unrolls[1].0, across)
+                + Work::new(0.0, if far { 6.0 } else { 0.0 });
+            Self::over(&[(access.axes, each)], outer)
         };
         let mut work = Self::over(&self.epilogue, outer) + self.moves.iter().map(moved).sum();
+        if self.accumulators == 0 {
+            work = work + self.at_borders(outer);
+        }
         let folded = if written.is_none() { 2.0 * (self.lanes as f64).log2() } else { 0.0 };
         if detached {
             work = work * if written.is_none() { 2.0 / self.lanes as f64 } else { 1.0 } + Work::new(0.0, 3.0 * points);

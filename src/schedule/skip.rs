@@ -204,11 +204,7 @@ fn outside(job: &Job, skip: &Skip, levels: &FxHashMap<TensorId, (usize, Outside)
             Node::Call(Builtin::Exp | Builtin::Exp2, ref of_one) if of(of_one[0]) == Lowest => Zero,
             Node::Binary(Binary::Div, a, b) if expr.ty.is_float() && of(a) == Zero && of(b).is_level() => Zero,
             Node::Binary(Binary::Mul, a, b) if of(a) == Zero || of(b) == Zero => {
-                if of(a).is_level() && of(b).is_level() {
-                    Zero
-                } else {
-                    Vanishes
-                }
+                if of(a).is_level() && of(b).is_level() { Zero } else { Vanishes }
             }
             Node::Exact(_) | Node::Reduced(_) => Varies,
             ref node => {

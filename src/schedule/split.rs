@@ -12,7 +12,7 @@ use super::stages::{
     add_cast, add_load, all_of, axis_up_to, bare, copy, epilogue, fill, plain_output, reductions_into, result_type,
 };
 use crate::base::{ScalarType, Size, Symbol};
-use crate::tc::{Axis, Combiner, Func, Guess, Node, Op, Reduction, Stage, Subscript, Tensor, TensorId};
+use crate::tc::{Axis, Combiner, Func, Group, Guess, Node, Op, Reduction, Stage, Subscript, Tensor, TensorId};
 
 /// A chunk has at least this many points.
 const CHUNK_POINTS: f64 = 32768.0;
@@ -23,7 +23,9 @@ const MAX_COPIES: i64 = 8;
 /// A reduction is split only if it is this many times as long as its results are many.
 const LONG: f64 = 4.0;
 /// And only if they are fewer than this.
-const FEW_RESULTS: f64 = 4096.0;
+const FEW_RESULTS: f64 = 256.0;
+/// Or than this, if they lie along rows that are read whole: threads would otherwise share every row.
+const FEW_COLUMNS: f64 = 4096.0;
 
 /// In a stage whose axis 0 counts chunks: the axis that is cut, and a chunk's length.
 #[derive(Clone)]
@@ -55,6 +57,7 @@ impl Splitter<'_> {
             match op {
                 Op::Stage(stage) if stage.is_scatter() => done.extend(self.scatter(stage).into_iter().map(Op::Stage)),
                 Op::Stage(stage) => done.extend(self.reduction(stage).into_iter().map(Op::Stage)),
+                Op::Group(group) if self.has_few_tiles(&group) => done.extend(self.ops(group.body)),
                 Op::For(mut sequence) => {
                     sequence.body = self.ops(std::mem::take(&mut sequence.body));
                     done.push(Op::For(sequence));
@@ -63,6 +66,21 @@ impl Splitter<'_> {
             }
         }
         done
+    }
+
+    /// Whether a group is better as stages that are split: one is narrow, and rows do not stay in cache between them.
+    fn has_few_tiles(&self, group: &Group) -> bool {
+        let apart = |stage: &Stage| {
+            let (rank, extents) = (stage.parallel_rank(), self.guess.extents(stage));
+            let sums_rows = stage.loads().all(|(_, load)| {
+                load.subscripts
+                    .last()
+                    .and_then(Subscript::exact)
+                    .is_none_or(|last| last.axes() & stage.parallel_axes() == 0 || load.subscripts.len() <= rank)
+            });
+            self.is_narrow(stage) && (!sums_rows || extents[..rank].iter().product::<f64>() < 8.0)
+        };
+        group.body.iter().any(|op| matches!(op, Op::Stage(stage) if apart(stage)))
     }
 
     /// Cuts the first long enough of some axes, and gives the number of chunks. The stage gains an axis 0 for them.
@@ -99,13 +117,24 @@ impl Splitter<'_> {
         tensor
     }
 
-    fn reduction(&mut self, stage: Stage) -> Vec<Stage> {
-        let (rank, extents) = (stage.parallel_rank(), self.guess.extents(&stage));
+    /// Whether a reduction is long, and its results too few to share among threads.
+    fn is_narrow(&self, stage: &Stage) -> bool {
+        let (rank, extents) = (stage.parallel_rank(), self.guess.extents(stage));
         let (results, terms): (f64, f64) = (extents[..rank].iter().product(), extents[rank..].iter().product());
+        let down_columns = stage.loads().any(|(_, load)| {
+            let axes = load.subscripts.iter().map(|one| one.exact().map_or(0, Size::axes)).collect::<Vec<u64>>();
+            let all = axes.iter().fold(0, |all, axes| all | axes).count_ones() as usize == stage.axes.len();
+            all && axes.last().is_some_and(|last| last & stage.parallel_axes() != 0)
+        });
+        let few = results < if down_columns { FEW_COLUMNS } else { FEW_RESULTS };
+        few && terms > LONG * results.min(FEW_RESULTS) && results * terms > 2.0 * CHUNK_POINTS && rank < 31
+    }
+
+    fn reduction(&mut self, stage: Stage) -> Vec<Stage> {
+        let rank = stage.parallel_rank();
         let fixed = |axis: &Axis| axis.length().filter(|len| !len.any_symbol(|s| matches!(s, Symbol::Step(_))));
         let lengths: Option<Vec<Size>> = stage.axes.iter().map(fixed).collect();
-        let worth = results < FEW_RESULTS && terms > LONG * results && rank < 31;
-        let (Some(lengths), true) = (lengths, worth) else { return vec![stage] };
+        let (Some(lengths), true) = (lengths, self.is_narrow(&stage)) else { return vec![stage] };
         let Some((mut cut, count, chunking)) = self.chunk(&stage, rank..stage.axes.len(), MAX_CHUNKS) else {
             return vec![stage];
         };

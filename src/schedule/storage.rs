@@ -263,13 +263,15 @@ impl Pass<'_> {
             let output = stage.outputs[at].clone();
             let whole = whole_output(self.func, &stage, &output).is_some();
             let Some(base) = output.base.filter(|_| !whole) else {
-                let slot = self.wished_for(&stage, &output, &[&stage], whole);
-                let start = self.twin(output.tensor, slot);
+                let slot = self
+                    .wished_for(&stage, &output, &[&stage], whole)
+                    .unwrap_or_else(|| self.put_in_new(output.tensor));
                 if !whole {
+                    let start = self.twin(output.tensor, Some(slot));
                     done.push(Op::Stage(fill(self.func, start, 0)));
                     stage.outputs[at].base = Some(start);
                 }
-                self.put(output.tensor, self.storage.homes[&start]);
+                self.put(output.tensor, slot);
                 continue;
             };
             let free =

@@ -129,9 +129,9 @@ impl Planner<'_> {
         let pieces = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
         let apart: Vec<Plan> = pieces.flat_map(|(start, end)| self.best_of(&stages[start..end])).collect();
         let cheaper = |plan: &Plan| score(std::slice::from_ref(plan)) <= self.price_of_storing(stages) * score(&apart);
-match together {
- Some(plan) if self.advice.together.unwrap_or_else(|| cheaper(&plan)) => vec![plan],
-_ => apart,
+        match together {
+            Some(plan) if self.advice.together.unwrap_or_else(|| cheaper(&plan)) => vec![plan],
+            _ => apart,
         }
     }
 
@@ -143,7 +143,7 @@ _ => apart,
         let touched =
             stages.iter().flat_map(|stage| stage.inputs().chain(stage.outputs.iter().map(|output| output.tensor)));
         let around = touched.filter(|tensor| !locals.contains(tensor)).map(elements).fold(0.0, f64::max);
-        if locals.iter().any(|&tensor| elements(tensor) > 4.0 * around) { 2.0 } else { 1.1 }
+        if locals.iter().any(|&tensor| elements(tensor) > 4.0 * around) { 2.0 } else { 1.2 }
     }
 
     /// The outputs of some stages that nothing else reads.

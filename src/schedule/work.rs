@@ -30,7 +30,7 @@ impl Work {
 
     /// The cycles that it takes on a core that does two of each kind in a cycle, and overlaps them well.
     pub fn cycles(self) -> f64 {
-        (self.compute.max(self.memory) + 0.12 * self.compute.min(self.memory)) / 2.0
+        (self.compute.max(self.memory) + 0.08 * self.compute.min(self.memory)) / 2.0
     }
 }
 
@@ -72,16 +72,17 @@ pub struct Profile<'a> {
     pub views: &'a Views,
     /// The decisions that the caller asks for.
     pub advice: &'a Advice,
+    windows: u64,
 }
 
 impl<'a> Profile<'a> {
     /// Studies a job.
     pub fn new(job: &'a Job, views: &'a Views, guess: &Guess, target: &'a Target, advice: &'a Advice) -> Profile<'a> {
         let stage = &job.stage;
-        let used = stage.body.axes_used(stage.parallel_axes());
+        let used = job.axes_used();
         let in_epilogue = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
         let (accesses, pinned) = (job.accesses(views, guess, &used), job.pinned_axes(&used));
-        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice }
+        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice, windows: job.windows() }
     }
 
     /// The access of a load.
@@ -150,18 +151,39 @@ impl<'a> Profile<'a> {
         Work::new(compute, 0.0)
     }
 
+    /// Whether an access reaches more than the second-level cache can keep.
+    pub fn is_large(&self, access: &Access) -> bool {
+        self.job.volume(access.axes & !self.windows) * access.bytes > self.target.l2_bytes() as f64 / 2.0
+    }
+
     /// One vector of an access.
     pub fn moving(&self, access: &Access, vector: Option<usize>, lanes: usize) -> Work {
         let (lanes, slots) = (lanes as f64, if access.node.is_some() { 1.0 } else { 2.0 });
         let converting = if access.bytes < 4.0 { 1.0 } else { 0.0 };
-        let checking = Work::new(if access.irregular { 1.0 } else { 0.0 }, 0.0);
+        let checking = Work::new(if access.irregular && access.borders == 0 { 1.0 } else { 0.0 }, 0.0);
         checking
             + match vector.map_or(Some(0.0), |axis| access.strides[axis]) {
                 Some(0.0) => Work::new(2.0 * converting, slots),
                 Some(1.0) => Work::new(converting, slots),
                 Some(-1.0) => Work::new(1.0 + converting, slots),
                 Some(step @ 2.0..=4.0) if access.node.is_some() => Work::new(1.5 * step, step),
-                _ => Work::new(1.5 * lanes, slots * lanes * 1.2),
+                // Lanes in lines of their own wait for each line, and long if the tensor is too large for the cache.
+                step => {
+                    let apart = step.is_some_and(|step| step.abs() * access.bytes >= 64.0);
+                    let far = access.node.is_none() && self.is_large(access);
+                    Work::new(
+                        1.5 * lanes,
+                        slots
+                            * lanes
+                            * if !apart {
+                                1.2
+                            } else if far {
+                                12.0
+                            } else {
+                                2.5
+                            },
+                    )
+                }
             }
     }
 

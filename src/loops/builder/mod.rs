@@ -89,6 +89,11 @@ impl<'a> Builder<'a> {
         self.depths[value] as usize
     }
 
+    /// How many loops and choices are open.
+    pub fn current_depth(&self) -> usize {
+        self.scopes.len() - 1
+    }
+
     /// The bits of each lane, if a value is one constant in all of them.
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         if let Def::Splat(bits) = self.function.values[value].1 { Some(bits) } else { None }

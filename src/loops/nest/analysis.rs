@@ -39,6 +39,8 @@ pub struct Analysis<'a> {
     pub routes: FxHashMap<Touch, [Route; 2]>,
     /// A tile is in the interior if none of these is negative at any of its points.
     pub interior: Vec<Size>,
+    /// How many loops are around the test of that.
+    pub testing_depth: usize,
 }
 
 impl<'a> Analysis<'a> {
@@ -63,15 +65,20 @@ impl<'a> Analysis<'a> {
             stage.outputs.iter().enumerate().map(|(at, o)| (Touch::Write(at), o.tensor, &o.subscripts, o.unproved));
         let axes = stage.body.axes_used(stage.parallel_axes());
         let moving = (0..stage.axes.len()).filter(|&axis| tile.width(axis) > 1).fold(0, |all, axis| all | 1 << axis);
+        let (rank, one_range) = (stage.parallel_rank(), stage.axes.len() == stage.parallel_rank() + 1);
         let boxed =
-            nest.spans.iter().enumerate().filter(|(_, span)| span.is_some()).fold(0, |all, (at, _)| all | 1 << at);
+            (0..stage.axes.len()).filter(|&at| one_range || nest.spans[at].is_some()).fold(0, |all, at| all | 1 << at);
+        let bounds =
+            stage.body.reachable(stage.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).filter_map(Subscript::data));
         for (touch, tensor, subscripts, mut unproved) in reads.chain(writes) {
             let view = &nest.views[&tensor];
             let border = Route::new(view, subscripts.clone(), unproved, tile.vector, &axes, moving);
             let mut simpler = subscripts.clone();
             for (dimension, subscript) in simpler.iter_mut().enumerate() {
                 let Subscript::Exact(size) = subscript else { continue };
-                let Some((plain, conditions)) = size.unclamped().filter(|_| size.axes() & !boxed == 0) else {
+                let in_bounds = matches!(touch, Touch::Read(id) if bounds[id.index()]);
+                let Some((plain, conditions)) = size.unclamped().filter(|_| size.axes() & !boxed == 0 && !in_bounds)
+                else {
                     continue;
                 };
                 interior.extend(conditions);
@@ -89,8 +96,23 @@ impl<'a> Analysis<'a> {
         interior.sort_unstable();
         interior.dedup_by(|weaker, kept| weaker.terms() == kept.terms());
 
+        let bordered = interior.iter().fold(0, |all, condition| all | condition.axes());
+        let tested = |axis: &usize| bordered & 1 << axis != 0 || nest.spans.contains(&None);
+        let testing_depth = nest.order[..rank].iter().rposition(tested).map_or(0, |depth| depth + 1);
+
         let certain = certain_depths(stage).iter().map(Option::is_some).collect();
-        Analysis { nest, target, axes, certain, fallible: stage.body.fallible(), radix, points, routes, interior }
+        Analysis {
+            nest,
+            target,
+            axes,
+            certain,
+            fallible: stage.body.fallible(),
+            radix,
+            points,
+            routes,
+            interior,
+            testing_depth,
+        }
     }
 
     /// Whether a node differs between the lanes of a vector.

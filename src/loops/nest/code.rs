@@ -27,6 +27,8 @@ pub struct Code<'a> {
     pub(super) counters: Vec<Symbol>,
     schedule: &'a Schedule,
     is_leaf: bool,
+    /// What the choices around the current place have found not to be negative.
+    facts: Vec<Size>,
     values: FxHashMap<Symbol, Value>,
     next_local: u32,
 }
@@ -36,7 +38,7 @@ impl<'a> Code<'a> {
     pub fn entry(schedule: &'a Schedule, target: &'a Target) -> Code<'a> {
         let (sites, captured, counters, values) = Default::default();
         let (builder, next_local) = (Builder::new(target), FIRST_FREE_LOCAL + 3);
-        Code { builder, sites, captured, counters, schedule, is_leaf: false, values, next_local }
+        Code { builder, sites, captured, counters, schedule, is_leaf: false, facts: Vec::new(), values, next_local }
     }
 
     /// Starts a leaf, and lends it the list of sites.
@@ -101,18 +103,26 @@ impl<'a> Code<'a> {
         init: Vec<Value>,
         body: impl FnOnce(&mut Self, Size, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
-        if count.as_constant() == Some(1) {
+        self.guarded(&[count - 1], init, |code, init| code.repeat_at_least_once(count, init, body))
+    }
+
+    /// Likewise, but once if `count` is not positive.
+    pub fn repeat_at_least_once(
+        &mut self,
+        count: &Size,
+        init: Vec<Value>,
+        body: impl FnOnce(&mut Self, Size, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if count.as_constant().is_some_and(|count| count <= 1) {
             return body(self, 0.into(), init);
         }
-        self.guarded(&[count - 1], init, |code, init| {
-            let count = code.size(count);
-            let (counter, carried) = code.builder.open_counted(count, &init);
-            let symbol = code.local(counter.value);
-            code.counters.push(symbol);
-            let next = body(code, symbol.into(), carried.iter().map(|carry| carry.current).collect());
-            code.counters.pop();
-            code.builder.close_counted(counter, carried, next)
-        })
+        let count = self.size(count);
+        let (counter, carried) = self.builder.open_counted(count, &init);
+        let symbol = self.local(counter.value);
+        self.counters.push(symbol);
+        let next = body(self, symbol.into(), carried.iter().map(|carry| carry.current).collect());
+        self.counters.pop();
+        self.builder.close_counted(counter, carried, next)
     }
 
     /// Runs `body` once for each value of a span, with `symbol` standing for it.
@@ -143,12 +153,35 @@ impl<'a> Code<'a> {
         values: Vec<Value>,
         body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
+        self.branch(conditions, false, values, body)
+    }
+
+    /// Likewise, for conditions that seldom hold.
+    pub fn rarely(
+        &mut self,
+        conditions: &[Size],
+        values: Vec<Value>,
+        body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        self.branch(conditions, true, values, body)
+    }
+
+    fn branch(
+        &mut self,
+        conditions: &[Size],
+        rare: bool,
+        values: Vec<Value>,
+        body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
         match self.all_nonnegative(conditions) {
             Ok(true) => body(self, values),
             Ok(false) => values,
             Err(holds) => {
+                let known = self.facts.len();
+                self.facts.extend_from_slice(conditions);
                 let taken = self.arm(|code| body(code, values.clone()));
-                self.builder.choose(holds, false, [taken, Block { insts: Vec::new(), yields: values }])
+                self.facts.truncate(known);
+                self.builder.choose(holds, rare, [taken, Block { insts: Vec::new(), yields: values }])
             }
         }
     }
@@ -166,7 +199,12 @@ impl<'a> Code<'a> {
             return Ok(false);
         }
         let mut signs = None;
-        for condition in conditions.iter().filter(|condition| !condition.is_nonnegative(&[])) {
+        let follows =
+            |condition: &Size, fact: &Size| condition.terms() == fact.terms() && condition.offset() >= fact.offset();
+        let open = |condition: &&Size| {
+            !self.facts.iter().any(|fact| follows(condition, fact)) && !condition.is_nonnegative(&[])
+        };
+        for condition in conditions.iter().filter(open).collect::<Vec<_>>() {
             let value = self.size(condition);
             signs = Some(signs.map_or(value, |others| self.builder.apply(Op::Or, &[others, value])));
         }

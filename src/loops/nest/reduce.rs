@@ -30,6 +30,18 @@ struct Fold<'a> {
 }
 
 impl Analysis<'_> {
+    /// The range of the reduction loop at some depth.
+    pub fn span(&self, code: &mut Code, tile: &mut Tile, depth: usize) -> Span {
+        let (stage, axis) = (&self.nest.stage, self.nest.order[depth]);
+        self.nest.spans[axis].clone().or(tile.range.clone()).unwrap_or_else(|| {
+            let [lo, hi] = [&stage.axes[axis].lo, &stage.axes[axis].hi].map(|bound| match bound {
+                Subscript::Exact(size) => tile.at(size, 0),
+                Subscript::Data(id) => tile.data_bound(code, *id),
+            });
+            Span::new(lo.clone(), hi - lo)
+        })
+    }
+
     /// Runs a tile's reductions, and gives their nodes the results.
     pub fn reduce(&self, code: &mut Code, tile: &mut Tile) {
         let stage = &self.nest.stage;
@@ -91,7 +103,7 @@ impl Fold<'_> {
     fn run(&self, code: &mut Code, tile: &Tile) -> Vec<Value> {
         let stage = &self.analysis.nest.stage;
         let mut tile = tile.clone();
-        let first = self.span(code, &mut tile, stage.parallel_rank());
+        let first = self.analysis.span(code, &mut tile, stage.parallel_rank());
         if let (Some(reduction), None) =
             (stage.reductions.iter().find(|r| width(**r) == 2), &self.analysis.nest.spans[stage.axes.len() - 1])
         {
@@ -123,18 +135,6 @@ impl Fold<'_> {
         values
     }
 
-    /// The range of the loop at some depth.
-    fn span(&self, code: &mut Code, tile: &mut Tile, depth: usize) -> Span {
-        let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
-        nest.spans[axis].clone().unwrap_or_else(|| {
-            let [lo, hi] = [&nest.stage.axes[axis].lo, &nest.stage.axes[axis].hi].map(|bound| match bound {
-                Subscript::Exact(size) => tile.at(size, 0),
-                Subscript::Data(id) => tile.data_bound(code, *id),
-            });
-            Span::new(lo.clone(), hi - lo)
-        })
-    }
-
     /// The most passes, of the loops from some depth inwards, that add to one accumulator, if that is known.
     fn passes(&self, depth: usize) -> Option<i64> {
         let nest = self.analysis.nest;
@@ -144,48 +144,70 @@ impl Fold<'_> {
         })
     }
 
-    /// One loop, in blocks with accumulators of their own if it is a long sum of floats.
+    /// One loop. A long sum of floats stops after each block to move its accumulators into those of a higher level.
     fn axis(&self, code: &mut Code, tile: &Tile, depth: usize, span: &Span, values: Vec<Value>) -> Vec<Value> {
-        let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
-        let rounds = |r: &Reduction| r.combiner == Combiner::Add && self.ty(*r) == ScalarType::F32;
-        let inner_window =
-            depth > nest.stage.parallel_rank() && span.longest().is_none() && nest.windows & 1 << axis != 0;
-        if !nest.stage.reductions.iter().any(rounds)
-            || inner_window
-            || self.passes(depth).is_some_and(|n| n <= TERMS_PER_BLOCK)
-        {
-            return self.terms_along(code, tile, depth, span, values);
-        }
-        let inner = self.passes(depth + 1).map_or(4, |n| if n > TERMS_PER_BLOCK { n / TERMS_PER_BLOCK + 1 } else { n });
-        let block = (TERMS_PER_BLOCK / inner.max(1)).max(1) * nest.tile.width(axis) as i64;
-        let levels = [block * BLOCKS_PER_GROUP, block];
-        let levels: Vec<i64> =
-            levels.into_iter().filter(|&size| span.longest().is_none_or(|most| most > size)).collect();
-        self.blocks(code, tile, depth, span, values, &levels)
+        let Some(block) = self.block(depth, span) else { return self.terms_along(code, tile, depth, span, values) };
+        let (blocks, count) = (span.len.ceil_div(&block), values.len());
+        let grouped =
+            span.longest().zip(block.as_constant()).is_none_or(|(most, block)| most / block > BLOCKS_PER_GROUP);
+        let empty = self.identities(code, &span.lo);
+        let levels = [values, empty.repeat(1 + usize::from(grouped))].concat();
+        let levels = code.repeat_at_least_once(&blocks, levels, |code, done, mut levels| {
+            let mut part = span.tile(&done, &block);
+            part.len = code.settled(&part.len);
+            let own = levels[..count].to_vec();
+            levels.splice(..count, self.terms_along(code, tile, depth, &part, own));
+            code.rarely(&[&span.len - (&done + 1) * &block - 1], levels, |code, mut levels| {
+                self.move_up(code, &mut levels[..2 * count], &empty);
+                let full = if grouped { (done + 1).floor_rem(BLOCKS_PER_GROUP) } else { 1.into() };
+                code.rarely(&[-full], levels, |code, mut levels| {
+                    self.move_up(code, &mut levels[count..], &empty);
+                    levels
+                })
+            })
+        });
+        code.rarely(&[&span.len - &block - 1], levels[..count].to_vec(), |code, _| {
+            levels
+                .chunks(count)
+                .map(<[Value]>::to_vec)
+                .reduce(|low, high| self.merge_all(code, &high, &low))
+                .unwrap_or_default()
+        })
     }
 
-    fn blocks(
-        &self,
-        code: &mut Code,
-        tile: &Tile,
-        depth: usize,
-        span: &Span,
-        values: Vec<Value>,
-        sizes: &[i64],
-    ) -> Vec<Value> {
-        let Some((&size, smaller)) = sizes.split_first() else {
-            return self.terms_along(code, tile, depth, span, values);
+    /// How many values of a loop's axis make a block, unless it needs none.
+    fn block(&self, depth: usize, span: &Span) -> Option<Size> {
+        let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
+        let rounds = |r: &Reduction| r.combiner == Combiner::Add && self.ty(*r) == ScalarType::F32;
+        let outermost = nest.order[nest.stage.parallel_rank()..depth]
+            .iter()
+            .all(|&outer| nest.spans[outer].as_ref().is_some_and(|s| s.len == 1.into()));
+        let inner_window = !outermost && span.longest().is_none() && nest.windows & 1 << axis != 0;
+        let short = span.len == 1.into() || self.passes(depth).is_some_and(|passes| passes <= TERMS_PER_BLOCK);
+        (nest.stage.reductions.iter().any(rounds) && !inner_window && !short).then_some(())?;
+        let passes = |&inner: &usize| match &nest.spans[inner] {
+            Some(span) => span.most.ceil_div(nest.tile.width(inner) as i64).at_most(TERMS_PER_BLOCK).at_least(1),
+            None => TERMS_PER_BLOCK.into(),
         };
-        code.repeat(&span.len.ceil_div(size), values, |code, done, values| {
-            let mut block = span.tile(&done, size);
-            block.len = code.settled(&block.len);
-            let start = self.identities(code, &block.lo);
-            let sums = self.blocks(code, tile, depth, &block, start, smaller);
-            let merged = self.accumulators.iter().flat_map(|&(_, reduction, at)| {
-                self.merge(code, reduction, &values[at..at + width(reduction)], &sums[at..at + width(reduction)])
-            });
-            merged.collect()
-        })
+        let inner = nest.order[depth + 1..]
+            .iter()
+            .map(passes)
+            .fold(Size::constant(1), |all, one| (all * one).at_most(TERMS_PER_BLOCK));
+        Some(Size::constant(TERMS_PER_BLOCK).floor_div(inner) * nest.tile.width(axis) as i64)
+    }
+
+    /// Merges the first half of some accumulators into the second, and starts it afresh.
+    fn move_up(&self, code: &mut Code, levels: &mut [Value], empty: &[Value]) {
+        let (low, high) = levels.split_at_mut(empty.len());
+        high.copy_from_slice(&self.merge_all(code, high, low));
+        low.copy_from_slice(empty);
+    }
+
+    fn merge_all(&self, code: &mut Code, a: &[Value], b: &[Value]) -> Vec<Value> {
+        let merged = |&(_, reduction, at): &(usize, Reduction, usize)| {
+            self.merge(code, reduction, &a[at..at + width(reduction)], &b[at..at + width(reduction)])
+        };
+        self.accumulators.iter().flat_map(merged).collect()
     }
 
     fn terms_along(
@@ -202,7 +224,7 @@ impl Fold<'_> {
             if depth + 1 == nest.order.len() {
                 return self.step(code, &mut tile, values);
             }
-            let inner = self.span(code, &mut tile, depth + 1);
+            let inner = self.analysis.span(code, &mut tile, depth + 1);
             self.axis(code, &tile, depth + 1, &inner, values)
         };
         let size = (self.accumulators.len() + self.nodes.len()) as i64 * if tile.interior { 1 } else { 4 };
@@ -212,7 +234,10 @@ impl Fold<'_> {
             Some(len) => {
                 for step in 0..len {
                     values = visit(code, Cursor { start: &span.lo + step, count: 1, edge: Edge::Whole }, values);
-                    code.builder.forget_loads();
+                    // Windows overlap, and share loads if there are registers to spare for them.
+                    if 2 * values.len() > self.analysis.target.vector_registers() || depth + 1 < nest.order.len() {
+                        code.builder.forget_loads();
+                    }
                 }
                 values
             }
@@ -222,10 +247,10 @@ impl Fold<'_> {
 
     /// Folds in one term at each point.
     fn step(&self, code: &mut Code, tile: &mut Tile, mut values: Vec<Value>) -> Vec<Value> {
-        let (nest, points) = (self.analysis.nest, tile.points());
+        let nest = self.analysis.nest;
         let along_terms = tile.output_lanes() < nest.tile.lanes;
-        for some in points.chunks(self.analysis.interleaving(&self.nodes, values.len())) {
-            tile.compute(code, &self.nodes, some);
+        for some in self.analysis.side_by_side(tile, &self.nodes) {
+            tile.compute(code, &self.nodes, &some);
             for &(point, reduction, at) in self.accumulators.iter().filter(|(point, ..)| some.contains(point)) {
                 let old = &mut values[at..at + width(reduction)];
                 let new = self.fold_in(code, tile, point, reduction, old);

@@ -91,16 +91,41 @@ impl Code<'_> {
                 };
                 Address { base, index: Some(index), offset: 0 }
             }
-            _ => self.size(&moving).into(),
+            _ => self.indexed(&moving),
         };
         self.builder.advance(address, bytes.offset())
+    }
+
+    /// An address whose innermost term is the index, if an instruction can scale that itself.
+    fn indexed(&mut self, bytes: &Size) -> Address {
+        let scaled = bytes.terms().iter().filter_map(|term| match (&term.factors[..], term.coefficient) {
+            ([Atom::Symbol(symbol)], scale @ (1 | 2 | 4 | 8)) => Some((*symbol, scale)),
+            _ => None,
+        });
+        let scaled: SmallVec<[_; 4]> = scaled.map(|(symbol, scale)| (self.symbol(symbol), symbol, scale)).collect();
+        match scaled.into_iter().max_by_key(|(value, ..)| (self.builder.depth(*value), *value)) {
+            Some((index, symbol, scale))
+                if bytes.terms().len() > 1 && self.builder.depth(index) == self.builder.current_depth() =>
+            {
+                Address {
+                    base: self.size(&(bytes - Size::from(symbol) * scale)),
+                    index: Some((index, scale as u8)),
+                    offset: 0,
+                }
+            }
+            _ => self.size(bytes).into(),
+        }
     }
 
     /// The low bits of `first + step * lane`, in each lane.
     pub fn linear_lanes(&mut self, first: &Size, step: i64, ty: Type) -> Value {
         let first = self.size(first);
         let first = self.builder.convert(first, ty.lane);
-        let (first, ramp) = (self.builder.splat(first, ty.lanes.into()), self.builder.ramp(ty, step));
+        let first = self.builder.splat(first, ty.lanes.into());
+        if step == 0 {
+            return first;
+        }
+        let ramp = self.builder.ramp(ty, step);
         self.builder.apply(Op::Add, &[first, ramp])
     }
 

@@ -14,6 +14,8 @@ use crate::tc::{ExprId, Node, Output};
 
 /// With more sizes of leftover than this, one piece of code serves them all.
 const MAX_LEFTOVERS: usize = 2;
+/// The most evaluations of a built-in that are interleaved.
+const CHAINS: usize = 4;
 
 /// The code for one tile, given where it is and the values carried into it.
 pub type Visit<'v> = dyn FnMut(&mut Code, Cursor, Vec<Value>) -> Vec<Value> + 'v;
@@ -31,9 +33,12 @@ impl Analysis<'_> {
     }
 
     fn parallel(&self, code: &mut Code, mut tile: Tile, depth: usize) {
+        if depth == self.testing_depth && !tile.tested {
+            return self.interior_or_border(code, tile, depth);
+        }
         let next = self.nest.order[..self.nest.stage.parallel_rank()].get(depth);
         let Some((axis, span)) = next.and_then(|&axis| Some((axis, self.nest.spans[axis].as_ref()?))) else {
-            return self.interior_or_border(code, tile);
+            return self.finish(code, tile);
         };
         self.compute_calls_early(code, &mut tile);
         self.sweep(code, axis, span, Vec::new(), &mut |code, cursor, none| {
@@ -110,31 +115,42 @@ impl Analysis<'_> {
         }
     }
 
-    /// Builds a whole tile twice: with no checks or clamps for the interior, and with them for the border.
-    fn interior_or_border(&self, code: &mut Code, mut tile: Tile) {
-        let full = |axis: usize| tile.is_whole(axis) && tile.cursors[axis].count == self.nest.tile.unroll[axis];
+    /// Builds what is inside some loops twice: with no checks or clamps for the interior, and with them for the border.
+    fn interior_or_border(&self, code: &mut Code, mut tile: Tile, depth: usize) {
+        tile.tested = true;
+        let rank = self.nest.stage.parallel_rank();
+        if self.nest.spans[rank..] == [None] {
+            tile.range = Some(self.span(code, &mut tile, rank));
+        }
         let range = |(axis, span): (usize, &Option<Span>)| {
-            let (span, cursor) = (span.as_ref()?, &tile.cursors[axis]);
-            let (lo, len) = match cursor.count {
-                0 => (&span.lo, span.len.clone()),
-                _ => (&cursor.start, (self.nest.tile.width(axis) as i64).into()),
+            let (span, cursor) = (span.as_ref().or(tile.range.as_ref())?, &tile.cursors[axis]);
+            let interval = match cursor.count {
+                0 => span.interval(),
+                count => {
+                    let width = (self.nest.tile.width(axis) / self.nest.tile.unroll[axis] * count) as i64;
+                    Interval::up_to(&cursor.start, &(&cursor.start + width))
+                }
             };
-            Some((Symbol::Axis(axis as u32), Interval::up_to(lo, &(lo + len))))
+            Some((Symbol::Axis(axis as u32), interval))
         };
         let ranges: Vec<_> = self.nest.spans.iter().enumerate().filter_map(range).collect();
         let conditions: Vec<Size> = self.interior.iter().map(|condition| condition.interval(&ranges).first).collect();
-        let hopeless = conditions.iter().any(Size::overflows) || !(0..self.nest.stage.parallel_rank()).all(full);
+        // A leftover tile along an axis that has a border is at that border.
+        let bordered = self.interior.iter().fold(0, |all, condition| all | condition.axes());
+        let full = |axis: usize| tile.is_whole(axis) && tile.cursors[axis].count == self.nest.tile.unroll[axis];
+        let hopeless =
+            conditions.iter().any(Size::overflows) || (0..rank).any(|axis| bordered & 1 << axis != 0 && !full(axis));
         match if hopeless { Ok(false) } else { code.all_nonnegative(&conditions) } {
             Ok(interior) => {
                 tile.interior = interior;
-                self.finish(code, tile);
+                self.parallel(code, tile, depth);
             }
             Err(inside) => {
                 let arms = [true, false].map(|interior| {
                     let mut tile = tile.clone();
                     tile.interior = interior;
                     code.arm(|code| {
-                        self.finish(code, tile);
+                        self.parallel(code, tile, depth);
                         Vec::new()
                     })
                 });
@@ -151,8 +167,8 @@ impl Analysis<'_> {
         }
         let roots: Vec<ExprId> = stage.outputs.iter().flat_map(Output::roots).collect();
         let (nodes, points, lanes) = (self.cone(&roots), tile.points(), tile.output_lanes());
-        for some in points.chunks(self.interleaving(&nodes, points.len() * stage.reductions.len())) {
-            tile.compute(code, &nodes, some);
+        for some in self.side_by_side(&tile, &nodes) {
+            tile.compute(code, &nodes, &some);
         }
         tile.raise_needed(code, &roots);
         let values = |output: &Output| -> Vec<(usize, Value)> {
@@ -164,10 +180,17 @@ impl Analysis<'_> {
         }
     }
 
-    /// How many points of some nodes to compute side by side, while `busy` registers hold other values.
-    pub fn interleaving(&self, nodes: &[ExprId], busy: usize) -> usize {
-        let calls = nodes.iter().any(|&id| matches!(self.nest.stage.body[id].node, Node::Call(..)) && self.varies(id));
-        if calls { (self.target.vector_registers().saturating_sub(busy) / 4).clamp(1, 4) } else { 1 }
+    /// A tile's points, in the batches to compute some nodes in. A built-in is a long chain of instructions, which
+    /// keeps the processor busy only beside others; anything else is done point by point, in few registers.
+    pub fn side_by_side(&self, tile: &Tile, nodes: &[ExprId]) -> Vec<Vec<usize>> {
+        let is_call = |id: &&ExprId| matches!(self.nest.stage.body[**id].node, Node::Call(..)) && self.varies(**id);
+        let mut points = tile.points();
+        let Some(&call) = nodes.iter().rfind(is_call) else {
+            return points.into_iter().map(|point| vec![point]).collect();
+        };
+        points.sort_by_key(|&point| tile.slot(call, point));
+        let chains: Vec<&[usize]> = points.chunk_by(|&a, &b| tile.slot(call, a) == tile.slot(call, b)).collect();
+        chains.chunks(chains.len().div_ceil(chains.len().div_ceil(CHAINS))).map(|some| some.concat()).collect()
     }
 }
 

@@ -9,6 +9,7 @@ use super::code::Code;
 use super::faults::{Culprit, Trouble};
 use crate::base::{Builtin, Place, ScalarType, Size, Symbol};
 use crate::loops::{Condition, Lane, Op, Part, Type, Value, math};
+use crate::schedule::plan::Span;
 use crate::schedule::route::small_step;
 use crate::tc::{Binary, Compare, ExprId, FaultKind, Node, Site};
 
@@ -43,7 +44,11 @@ pub struct Tile<'a> {
     pub analysis: &'a Analysis<'a>,
     /// One for each axis.
     pub cursors: Vec<Cursor>,
-    /// Whether the conditions of the interior hold.
+    /// The range of the one reduction axis, if that varies and has been computed.
+    pub range: Option<Span>,
+    /// Whether the conditions of the interior have been tested.
+    pub tested: bool,
+    /// Whether they hold.
     pub interior: bool,
     /// The errors of nodes that may not be needed, each with its point.
     pub troubles: Vec<(ExprId, usize, Trouble)>,
@@ -61,7 +66,7 @@ impl<'a> Tile<'a> {
         let (cursors, values) =
             (vec![Cursor::default(); stage.axes.len()], vec![None; stage.body.len() * analysis.points]);
         let (troubles, inside, corners) = Default::default();
-        Tile { analysis, cursors, interior: false, troubles, inside, corners, values }
+        Tile { analysis, cursors, range: None, tested: false, interior: false, troubles, inside, corners, values }
     }
 
     /// This tile inside one more loop.
