@@ -1,15 +1,17 @@
 //! The `tc` dialect as text: round trips, MLIR's own tool, and what the verifier refuses.
 
-use std::io::{ErrorKind, Write};
-use std::process::{Command, Stdio};
-
 use itertools::Itertools;
 use tcomp::fuse::{fuse, passes, run_pass};
 use tcomp::ir::{self, Form};
 use tcomp::tc::Func;
 use tcomp::tc::dialect::{context, from_ir, to_ir};
+use tcomp::{ErrorKind, Options, Program};
 
 use crate::corpus::{Case, cases};
+use crate::mlir::reprint_with_mlir_opt;
+
+/// How many edits of each program are tried.
+const EDITS: usize = 6;
 
 fn text(func: &Func, form: Form) -> String {
     ir::print(&to_ir(func), form)
@@ -38,32 +40,72 @@ fn printing_what_was_parsed_changes_nothing() {
     }
 }
 
-/// What `mlir-opt` prints for some IR, if it is installed.
-fn reprint(text: &str) -> Option<String> {
-    let mut command = Command::new(std::env::var_os("MLIR_OPT").unwrap_or("mlir-opt-22".into()));
-    command.args(["--allow-unregistered-dialect", "--split-input-file"]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut child = match command.spawn() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            // Written to the stream itself, which the test harness does not capture.
-            writeln!(std::io::stderr(), "skipped: mlir-opt-22 is not installed, and MLIR_OPT names no other").unwrap();
-            return None;
-        }
-        other => other.unwrap(),
-    };
-    child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success());
-    Some(String::from_utf8(output.stdout).unwrap())
-}
-
 #[test]
 fn mlir_opt_accepts_the_generic_form_and_its_reprint_means_the_same() {
     let texts = cases().iter().flat_map(versions).map(|func| text(&func, Form::Generic)).collect_vec();
-    let Some(reprints) = reprint(&texts.join("// -----\n")) else { return };
+    let Some(reprints) = reprint_with_mlir_opt(&texts.join("// -----\n")) else { return };
     for (ours, theirs) in texts.iter().zip_eq(reprints.split("// -----\n")) {
         let [ours, theirs] = [ours, theirs].map(|ir| text(&read(ir).unwrap()[0], Form::Custom));
         assert_eq!(ours, theirs);
     }
+}
+
+#[test]
+fn mlir_opts_reprint_runs_to_the_same_bits() {
+    let cases = cases();
+    let texts = cases.iter().map(|case| text(&case.lowered(), Form::Generic)).join("// -----\n");
+    let Some(reprints) = reprint_with_mlir_opt(&texts) else { return };
+    for (case, reprint) in cases.iter().zip_eq(reprints.split("// -----\n")) {
+        let program = Program::parse_ir("reprint.mlir", reprint).unwrap();
+        let (found, expected) = (case.run_in(&program, &Options::new()).unwrap(), case.run(&Options::new()).unwrap());
+        assert!(found.values().zip_eq(expected.values()).all(|(a, b)| a.bytes() == b.bytes()), "{}", case.name);
+    }
+}
+
+/// Drops, repeats or moves a line, or changes a word or number into another that could stand there.
+fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
+    if random.u8(..5) == 0 {
+        let mut lines = text.lines().collect_vec();
+        let (from, to) = (random.usize(..lines.len()), random.usize(..lines.len()));
+        lines[to] = if random.bool() { lines[from] } else { "" };
+        return lines.join("\n");
+    }
+    let is_word = |character: char| character.is_ascii_alphanumeric() || "%._".contains(character);
+    let chunks = text.chars().chunk_by(|&character| is_word(character));
+    let mut pieces: Vec<String> = chunks.into_iter().map(|(_, chunk)| chunk.collect()).collect();
+    // Sizes, indices and numbers are alike; so are scalars, tensors, and the operations of one dialect.
+    let class = |piece: &str| match piece.as_bytes() {
+        [b'%', first, ..] => Some(u8::from(first.is_ascii_digit())),
+        [only] if only.is_ascii_alphanumeric() => Some(2),
+        [b'f' | b'i', b'0'..=b'9', ..] => Some(3),
+        _ => piece.starts_with("arith.").then_some(4),
+    };
+    let places = pieces.iter().positions(|piece| class(piece).is_some()).collect_vec();
+    let place = *random.choice(&places).unwrap();
+    let alike = pieces.iter().filter(|piece| class(piece) == class(&pieces[place])).collect_vec();
+    let (old, other) = (&pieces[place], random.choice(alike).unwrap());
+    pieces[place] = match random.choice(["+", "-", "*", "/", "%"]).filter(|_| class(old) == Some(2) && random.bool()) {
+        Some(operator) => format!("{old} {operator} {other}"),
+        None => other.clone(),
+    };
+    pieces.concat()
+}
+
+#[test]
+fn edited_ir_is_refused_or_runs() {
+    let (mut random, mut outcomes) = (fastrand::Rng::with_seed(6), Vec::new());
+    for case in cases() {
+        let originals = [case.lowered(), fuse(case.lowered(), None).unwrap().0].map(|func| text(&func, Form::Custom));
+        for original in originals.iter().cycle().take(EDITS) {
+            let edited = mutate(original, &mut random);
+            let outcome = Program::parse_ir("edited.mlir", &edited).and_then(|ir| case.run_in(&ir, &Options::new()));
+            if let Err(error) = &outcome {
+                assert_ne!(error.kind(), ErrorKind::Internal, "{error}\n{edited}");
+            }
+            outcomes.push(outcome.is_ok());
+        }
+    }
+    assert!(outcomes.contains(&true) && outcomes.contains(&false));
 }
 
 const ROWS: &str = "def rows(float(N, K) X, int32(N) End, inout float(N) Y, size Steps) -> () {

@@ -1,12 +1,13 @@
 //! Each fusion rule fires where it should, and nowhere that it must not.
 
 use itertools::Itertools;
+use tcomp::Options;
 use tcomp::fuse::{Report, fuse};
 use tcomp::ir::Context;
 use tcomp::rewrite::{Matcher, Natives, Pattern};
 use tcomp::tc::{Func, Node, Op};
 
-use crate::corpus::Case;
+use crate::corpus::{Case, assert_close, cases};
 
 const PARAMS: &str = "float(N) A, float(N, N) X, float(N, N) W, int32(N) At, float a";
 
@@ -29,10 +30,11 @@ fn outline(func: &Func, ops: &[Op]) -> String {
     ops.iter().filter_map(one).join(" ")
 }
 
-/// Checks what a def becomes, with its sizes known and unknown, and gives the report for the first.
+/// Checks what a def becomes, with its sizes unknown and known, and that it is right. Gives the last report.
 #[track_caller]
 fn check(results: &str, body: &str, expected: &str) -> Report {
     let case = case(results, body);
+    assert_agrees(&case, &Options::new());
     let [_, known] = [case.lowered(), case.specialised()].map(|func| {
         let (func, report) = fuse(func, None).unwrap();
         assert_eq!(outline(&func, &func.body), expected, "{body}\n{report}");
@@ -173,6 +175,29 @@ fn a_long_chain_becomes_few_stages_of_bounded_size() {
     assert!(func.stages().len() < 6 && func.stages().iter().all(|stage| stage.body.len() <= 256));
 }
 
+/// Checks that compiled code gives the interpreter's results, or that both fail.
+fn assert_agrees(case: &Case, options: &Options) {
+    match (case.run(options), case.run(&Options::new().interpret(true))) {
+        (Ok(found), Ok(expected)) => assert_close(&found, &expected, &case.source),
+        (found, expected) => {
+            assert_eq!(found.err().map(|e| e.kind()), expected.err().map(|e| e.kind()), "{}", case.source)
+        }
+    }
+}
+
+#[test]
+fn the_corpus_agrees_with_the_interpreter() {
+    for case in cases() {
+        case.run(&Options::new().interpret(true)).unwrap();
+        assert_agrees(&case, &Options::new());
+    }
+}
+
+#[test]
+fn the_corpus_agrees_with_the_interpreter_at_dynamic_sizes() {
+    cases().iter().for_each(|case| assert_agrees(case, &Options::new().all_dynamic()));
+}
+
 fn patterns(replacement: &str) -> Matcher<()> {
     let text = format!(
         r#"pdl.pattern @log_of_exp : benefit(1) {{
@@ -198,4 +223,71 @@ fn a_users_pattern_sees_fused_code_and_is_blamed_for_what_it_leaves() {
     assert!(fused.stages()[0].body.iter().all(|(_, expr)| !matches!(expr.node, Node::Call(..))));
     let error = fuse(func, Some(&patterns("demo.unknown"))).unwrap_err().to_string();
     assert!(error.contains("log_of_exp") && error.contains("demo.unknown"), "{error}");
+}
+
+/// Writes chains of statements over square integer tensors, in the shapes that the rules look for and in near misses.
+struct Chain {
+    random: fastrand::Rng,
+    /// The tensors so far, and their ranks.
+    tensors: Vec<(String, usize)>,
+}
+
+impl Chain {
+    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    /// A read, most often of a recent tensor, at these indices in some order.
+    fn read(&mut self, indices: &[&str]) -> String {
+        let back = self.random.usize(..self.tensors.len()).min(self.random.usize(..4));
+        let (name, rank) = self.tensors[self.tensors.len() - 1 - back].clone();
+        let start = if self.random.u8(..3) == 0 { self.random.usize(..indices.len()) } else { 0 };
+        let odd = ["@"; 12].into_iter().chain(["N - 1 - @", "@ / 2", "0", "(@ + 1) % N", "At(@)"]).collect_vec();
+        let mut subscripts = (0..rank).map(|at| self.pick(&odd).replace('@', indices[(start + at) % indices.len()]));
+        let subscripts = subscripts.join(", ");
+        if self.random.u8(..12) == 0 {
+            format!("pad({name}({subscripts} + 1), 2)")
+        } else {
+            format!("{name}({subscripts})")
+        }
+    }
+
+    fn statement(&mut self) -> String {
+        let known = self.tensors[3..].get(self.random.usize(..12)).cloned();
+        let is_update = known.is_some();
+        let (name, rank) = known.unwrap_or_else(|| (format!("T{}", self.tensors.len()), self.random.usize(1..=2)));
+        let reduced = [&[][..], &[], &[], &["k"], &["k"], &["k", "l"]][self.random.usize(..6)];
+        let indices = [&["i", "j"][..rank], reduced].concat();
+        let form = self.pick(&["@", "@ + @", "@ * @", "@ * @ * @", "@ / 3 - @", "@ > 1 ? @ : 7", "max(@, @ % 5) + i"]);
+        let value =
+            form.split('@').map(str::to_owned).reduce(|left, right| left + &self.read(&indices) + &right).unwrap();
+        let operator = self.pick(match (reduced.is_empty(), is_update) {
+            (true, false) => &["="],
+            (true, true) => &["=", "+="],
+            (false, false) => &["+=!", "+=!", "max=!"],
+            (false, true) => &["+=!", "+=", "min="],
+        });
+        let range = |(at, index)| {
+            let others = if at < rank { ["0:N", "1:N"] } else { ["0:3", "0:i"] };
+            format!("{index} in {}", self.pick(&[&["0:N"; 6][..], &others].concat()))
+        };
+        let ranges = indices.iter().enumerate().map(range).join(", ");
+        self.tensors.extend((!is_update).then(|| (name.clone(), rank)));
+        format!("{name}({}) {operator} {value} where {ranges}", indices[..rank].join(", "))
+    }
+}
+
+#[test]
+fn random_chains_agree_with_the_interpreter() {
+    for seed in 0..40 {
+        let tensors = [("V", 1), ("X", 2), ("W", 2)].map(|(name, rank)| (name.to_owned(), rank)).to_vec();
+        let mut chain = Chain { random: fastrand::Rng::with_seed(seed), tensors };
+        let body = (0..6).map(|_| chain.statement()).join("\n");
+        let names = chain.tensors[3..].iter().rev().map(|(name, _)| name).enumerate();
+        let results =
+            names.filter(|(back, _)| *back == 0 || chain.random.u8(..4) == 0).map(|(_, name)| name).join(", ");
+        let params = "int32(N) V, int32(N, N) X, int32(N, N) W, int32(N) At";
+        let case = Case::new(&format!("# sizes: N=11\ndef f({params}) -> ({results}) {{\n{body}\n}}"));
+        assert_agrees(&case, &if seed % 4 == 0 { Options::new().all_dynamic() } else { Options::new() });
+    }
 }

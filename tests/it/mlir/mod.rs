@@ -36,10 +36,10 @@ fn case_count(default: u64) -> u64 {
 }
 
 /// What `mlir-opt` prints for a text in generic form. Without it, this says so on stderr and gives nothing.
-fn reprint_with_mlir_opt(text: &str) -> Option<String> {
+pub fn reprint_with_mlir_opt(text: &str) -> Option<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    let flags = ["--allow-unregistered-dialect", "--mlir-print-op-generic"];
+    let flags = ["--allow-unregistered-dialect", "--mlir-print-op-generic", "--split-input-file"];
     let Ok(output) = std::process::Command::new("mlir-opt-22").args(flags).arg(file.path()).output() else {
         // Unlike `eprintln!`, this is not captured.
         std::io::Write::write_all(&mut std::io::stderr(), b"skipped: mlir-opt-22 is not installed\n").unwrap();
