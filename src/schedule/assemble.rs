@@ -118,11 +118,11 @@ impl Planner<'_> {
         let depth = |cut: usize| last.order.iter().position(|axis| *axis == last.reaches[cut].axis);
         let loops =
             tiled.iter().enumerate().sorted_by_key(|(cut, _)| depth(*cut)).filter_map(|(_, tiled)| tiled.as_ref());
-        steps.push(Step::Tiles {
-            counters: loops.map(|tiled| (tiled.counter, tiled.count())).collect(),
-            parallel,
-            body,
-        });
+        let counters = loops.map(|tiled| (tiled.counter, tiled.count())).collect_vec();
+        if let Some((innermost, _)) = counters.last() {
+            super::prefetch::add(&mut body, *innermost, &self.guess);
+        }
+        steps.push(Step::Tiles { counters, parallel, body });
         steps
     }
 
@@ -252,7 +252,8 @@ impl Planner<'_> {
         views.values().for_each(|view| self.memory.uses(view));
         let (windows, order, tile) = (job.windows(), member.order.clone(), member.choice.tile.clone());
         let Job { stage, spans, when, pairs, .. } = job;
-        let nest = Nest { stage, views, spans, when, order, tile, windows, pairs, narrow: false };
+        let nest =
+            Nest { stage, views, spans, when, order, tile, prefetches: Vec::new(), windows, pairs, narrow: false };
         let nests = self.in_16_bits(&nest).map_or_else(|| vec![nest], Vec::from);
         nests.into_iter().map(|nest| Step::Nest(Box::new(nest))).collect()
     }

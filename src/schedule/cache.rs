@@ -15,7 +15,7 @@ const NEAR_BANDWIDTH: f64 = 48.0;
 /// Bytes per cycle from beyond it.
 const FAR_BANDWIDTH: f64 = 12.0;
 /// Starting a new run of consecutive bytes costs as much as this many more.
-const RUN_BYTES: f64 = 256.0;
+const RUN_BYTES: f64 = 384.0;
 /// Numbers of threads, and how much each matters.
 const TEAMS: [(f64, f64); 4] = [(2.0, 0.9), (4.0, 0.07), (16.0, 0.025), (64.0, 0.005)];
 

@@ -19,6 +19,7 @@ mod narrow;
 mod operands;
 mod order;
 pub mod plan;
+mod prefetch;
 mod registers;
 pub mod route;
 mod skip;

@@ -225,6 +225,8 @@ pub struct Nest {
     pub order: Vec<usize>,
     /// The innermost body.
     pub tile: RegisterTile,
+    /// Addresses, in terms of the axes, that a later nest or tile will touch. Each is consecutive along the vector.
+    pub prefetches: Vec<Size>,
     /// A bit for each reduction axis that is a sliding window.
     pub windows: u64,
     /// Each term is `Mul` of two pairs of 16-bit integers, and means their dot product.

@@ -14,6 +14,8 @@ use crate::tc::{Combiner, ExprId, Node, TensorId};
 const LATENCY: f64 = 4.0;
 /// The cycles to enter and leave a loop.
 const LOOP_CYCLES: f64 = 4.0;
+/// The cycles lost at the end of a loop whose length keeps changing.
+const MISPREDICTION: f64 = 16.0;
 /// The most instructions in an unrolled loop body.
 const BODY_BUDGET: f64 = 260.0;
 /// An epilogue of more instructions than this, over the whole tile, gets a loop of its own.
@@ -333,6 +335,13 @@ impl<'a> Search<'a> {
             if self.accumulators > 0 {
                 let pass = |(many, copies): (f64, usize)| many * self.pass(tile(copies.max(1)));
                 let short = unrolls[2].0.is_some_and(|axis| self.steps(axis) <= 4.0);
+                let ragged = unrolls[2].0.is_some_and(|axis| job.spans[axis].is_none());
+                let leftover = if self.vector == unrolls[2].0 {
+                    MISPREDICTION * unrolls[2].1.min(2) as f64
+                } else {
+                    0.6 * self.pass(tile(unrolls[2].1))
+                };
+                cycles += if ragged { runs * (MISPREDICTION + leftover) } else { 0.0 };
                 cycles += runs
                     * (pieces(unrolls[2]).into_iter().map(pass).sum::<f64>() + if short { 0.5 } else { LOOP_CYCLES });
             }

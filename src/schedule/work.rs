@@ -167,9 +167,10 @@ impl<'a> Profile<'a> {
                 Some(1.0) => Work::new(converting, slots),
                 Some(-1.0) => Work::new(1.0 + converting, slots),
                 Some(step @ 2.0..=4.0) if access.node.is_some() => Work::new(1.5 * step, step),
+                None => Work::new(2.0 * lanes, 2.5 * lanes),
                 // Lanes in lines of their own wait for each line, and long if the tensor is too large for the cache.
-                step => {
-                    let apart = step.is_some_and(|step| step.abs() * access.bytes >= 64.0);
+                Some(step) => {
+                    let apart = step.abs() * access.bytes >= 64.0;
                     let far = access.node.is_none() && self.is_large(access);
                     Work::new(
                         1.5 * lanes,

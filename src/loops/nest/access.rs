@@ -6,7 +6,7 @@ use super::arithmetic::lane_of;
 use super::code::Code;
 use super::tile::{Edge, Tile};
 use crate::base::{ScalarType, Size};
-use crate::loops::{Access, Address, Lane, Op, Part, Type, Value};
+use crate::loops::{Access, Address, Inst, Lane, Op, Part, Type, Value};
 use crate::schedule::plan::View;
 use crate::schedule::route::Route;
 use crate::tc::{ExprId, Load};
@@ -34,6 +34,17 @@ impl<'a> Tile<'a> {
             let address = self.spot(code, view, route, point, self.place(id)).address;
             code.builder.load(self.carrier(view, lanes), Access { address, element: view.element, part: Part::Splat })
         })
+    }
+
+    /// A computed scalar integer in 64 bits: read straight into them, if it is a load that needs no check.
+    pub fn index(&mut self, code: &mut Code, id: ExprId, point: usize) -> Value {
+        let expr = &self.analysis.nest.stage.body[id];
+        let Some(load) = expr.node.as_load().filter(|_| self.route(Touch::Read(id)).is_plain()) else {
+            return code.widen_index(self.value(id, point), expr.ty.is_signed());
+        };
+        let view = &self.analysis.nest.views[&load.tensor];
+        let address = self.spot(code, view, self.route(Touch::Read(id)), point, self.place(id)).address;
+        code.builder.load(Type::INDEX, Access { address, element: view.element, part: Part::All })
     }
 
     /// The value of a load at a point.
@@ -153,6 +164,21 @@ impl<'a> Tile<'a> {
             self.remember(id, self.analysis.moved(point, across, first + step), column);
         }
         self.value(id, point)
+    }
+
+    /// Asks for the lines that the nest wants early, one for each line's worth of its own points.
+    pub fn prefetch(&self, code: &mut Code) {
+        let nest = self.analysis.nest;
+        let Some(vector) = nest.tile.vector else { return };
+        for address in &nest.prefetches {
+            let step = crate::schedule::route::small_step(address, vector).unwrap_or(0) as usize * nest.tile.lanes;
+            for point in
+                self.points().into_iter().filter(|&point| self.analysis.position(point, vector) * step % 64 == 0)
+            {
+                let address = code.address(&self.at(address, point));
+                code.builder.push(Inst::Prefetch(address));
+            }
+        }
     }
 
     /// Writes an output's values, one for each point.

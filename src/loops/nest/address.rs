@@ -30,7 +30,7 @@ impl Tile<'_> {
         let mut bytes = self.corners[&key].clone();
         for &(axis, _) in self.analysis.radix.iter().filter(|(axis, _)| self.analysis.position(point, *axis) > 0) {
             match route.stride(axis) {
-                Some(stride) => bytes = bytes + self.offset(axis, point) * stride,
+                Some(stride) => bytes = bytes + (self.offset(axis, point) - self.offset(axis, 0)) * stride,
                 None => return self.at(&route.address, point),
             }
         }
@@ -48,8 +48,8 @@ impl Tile<'_> {
                 Subscript::Exact(size) if !gathered => Culprit::Linear(self.at(size, point), self.lane_step(size)),
                 Subscript::Exact(size) => Culprit::Value(self.exact_lanes(code, size, point, Lane::I32, checked), true),
                 Subscript::Data(id) => {
-                    let (value, signed) = (self.value(*id, point), self.analysis.nest.stage.body[*id].ty.is_signed());
-                    Culprit::Value(if gathered { value } else { code.widen_index(value, signed) }, signed)
+                    let value = if gathered { self.value(*id, point) } else { self.index(code, *id, point) };
+                    Culprit::Value(value, self.analysis.nest.stage.body[*id].ty.is_signed())
                 }
             };
             match index {

@@ -39,6 +39,7 @@ pub struct Analysis<'a> {
     pub routes: FxHashMap<Touch, [Route; 2]>,
     /// A tile is in the interior if none of these is negative at any of its points.
     pub interior: Vec<Size>,
+
     /// How many loops are around the test of that.
     pub testing_depth: usize,
 }

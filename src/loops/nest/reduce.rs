@@ -15,8 +15,8 @@ const TERMS_PER_BLOCK: i64 = 1024;
 const BLOCKS_PER_GROUP: i64 = 256;
 /// Short loops are unrolled while that makes no more than this many instructions, roughly.
 const UNROLL_BUDGET: i64 = 160;
-/// Only a loop this long, with this many accumulators, repays the test for NaN after it.
-const OPTIMISTIC: (i64, usize) = (48, 6);
+/// Only this many steps of `min` or `max` repay the test for NaN after them.
+const OPTIMISTIC_STEPS: i64 = 96;
 
 /// One run of a tile's reductions.
 struct Fold<'a> {
@@ -91,12 +91,14 @@ impl Fold<'_> {
     fn can_check_afterwards(&self) -> bool {
         let nest = self.analysis.nest;
         let picks = |r: &Reduction| matches!(r.combiner, Combiner::Min | Combiner::Max) && self.ty(*r).is_float();
-        let long = |span: &Option<Span>| span.as_ref().is_some_and(|s| s.longest().is_none_or(|n| n >= OPTIMISTIC.0));
+        let ragged = nest.spans.contains(&None);
+        let steps =
+            self.passes(nest.stage.parallel_rank()).unwrap_or(i64::MAX).saturating_mul(self.accumulators.len() as i64);
         self.analysis.target.isa != Isa::Portable
             && nest.stage.reductions.iter().all(picks)
-            && nest.tile.unroll.iter().filter(|unroll| **unroll > 1).count() > 1
-            && self.accumulators.len() >= OPTIMISTIC.1
-            && nest.spans[nest.stage.parallel_rank()..].iter().any(long)
+            && !ragged
+            && steps >= OPTIMISTIC_STEPS
+            && self.passes(nest.stage.parallel_rank()).map_or(self.accumulators.len() >= 8, |passes| passes > 8)
             && self.nodes.iter().all(|&id| !matches!(nest.stage.body[id].node, Node::Call(..)))
     }
 
@@ -247,14 +249,14 @@ impl Fold<'_> {
 
     /// Folds in one term at each point.
     fn step(&self, code: &mut Code, tile: &mut Tile, mut values: Vec<Value>) -> Vec<Value> {
-        let nest = self.analysis.nest;
-        let along_terms = tile.output_lanes() < nest.tile.lanes;
+        tile.prefetch(code);
+
         for some in self.analysis.side_by_side(tile, &self.nodes) {
             tile.compute(code, &self.nodes, &some);
             for &(point, reduction, at) in self.accumulators.iter().filter(|(point, ..)| some.contains(point)) {
                 let old = &mut values[at..at + width(reduction)];
                 let new = self.fold_in(code, tile, point, reduction, old);
-                let active = along_terms.then(|| tile.active_mask(code, point)).flatten();
+                let active = self.in_range(code, tile, point);
                 for (old, new) in old.iter_mut().zip(new) {
                     *old = active.map_or(new, |active| code.builder.select(active, new, *old));
                 }
@@ -262,6 +264,18 @@ impl Fold<'_> {
         }
         tile.raise_needed(code, &self.terms);
         values
+    }
+
+    /// Where a point's terms are within the innermost range, unless they all are.
+    fn in_range(&self, code: &mut Code, tile: &Tile, point: usize) -> Option<Value> {
+        let (nest, axis) = (self.analysis.nest, *self.analysis.nest.order.last()?);
+        if nest.tile.vector == Some(axis) {
+            return tile.active_mask(code, point);
+        }
+        let Edge::Ragged(left) = &tile.cursors[axis].edge else { return None };
+        let (position, left) = (code.builder.index(self.analysis.position(point, axis) as i64), code.size(left));
+        let within = code.builder.compare(Condition::Lt, position, left);
+        Some(code.spread(within, nest.tile.lanes))
     }
 
     fn fold_in(

@@ -76,6 +76,13 @@ impl Analysis<'_> {
                 }
                 carried
             }
+            // A range that keeps changing would mispredict a second loop, so its last terms are masked instead.
+            None if lanes == 1 && self.nest.spans[axis].is_none() => {
+                code.guarded(&[&span.len - 1], carried, |code, carried| {
+                    let [start, left] = [start, left].map(|size| code.settled(&size));
+                    visit(code, Cursor { start, count: count - 1, edge: Edge::Ragged(left) }, carried)
+                })
+            }
             None => code.guarded(&[&left - 1, &span.len - 1], carried, |code, carried| {
                 let [start, left] = [start, left].map(|size| code.settled(&size));
                 if lanes == 1 && !stage.reductions.is_empty() && !stage.axes[axis].reduced {
@@ -164,6 +171,9 @@ impl Analysis<'_> {
         let stage = &self.nest.stage;
         if !stage.reductions.is_empty() {
             self.reduce(code, &mut tile);
+        }
+        if stage.reductions.is_empty() {
+            tile.prefetch(code);
         }
         let roots: Vec<ExprId> = stage.outputs.iter().flat_map(Output::roots).collect();
         let (nodes, points, lanes) = (self.cone(&roots), tile.points(), tile.output_lanes());

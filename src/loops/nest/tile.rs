@@ -21,8 +21,8 @@ pub enum Edge {
     Whole,
     /// Only this many lanes of its last vector are.
     First(u8),
-    /// Only this many of its points are, if that is fewer than it has: at least one. Vectors are masked, and
-    /// otherwise the last point is repeated.
+    /// Only this many of its points are, if that is fewer than it has. Vectors are masked, and otherwise the
+    /// last point of the range is repeated.
     Ragged(Size),
 }
 
@@ -100,7 +100,9 @@ impl<'a> Tile<'a> {
         let (tile, position) = (&self.analysis.nest.tile, self.analysis.position(point, axis) as i64);
         match &self.cursors[axis].edge {
             _ if tile.vector == Some(axis) => (position * tile.lanes as i64).into(),
-            Edge::Ragged(left) if position > 0 => (left - 1).at_most(position),
+            Edge::Ragged(left) if position > 0 || self.analysis.nest.stage.axes[axis].reduced => {
+                (left - 1).at_most(position)
+            }
             _ => position.into(),
         }
     }

@@ -1,0 +1,80 @@
+//! Keeps memory busy while a group computes.
+//!
+//! The first nest of a tile waits for its input and the last for its output, while those between work in cache and
+//! leave memory idle. So the busiest of those asks for the next tile's input and for this tile's output as it goes.
+
+use super::job::each_axis;
+use super::plan::{Nest, Step, View};
+use super::route::small_step;
+use super::work::builtin;
+use crate::base::{Size, Symbol};
+use crate::tc::{Guess, Subscript};
+
+/// From a cache, the processor's own prefetcher keeps up. Tensors of more bytes than this come from memory.
+const BEYOND_CACHES: f64 = (12 << 20) as f64;
+
+/// Adds prefetches to the nests of a tile. `counter` steps to the next tile.
+pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess) {
+    let mut nests: Vec<&mut Nest> =
+        body.iter_mut().filter_map(|step| if let Step::Nest(nest) = step { Some(&mut **nest) } else { None }).collect();
+    let is_large = |view: &View| {
+        let bytes = view.shape.iter().map(|extent| guess.value(extent)).product::<f64>() * view.element.bytes() as f64;
+        !view.slack && bytes > BEYOND_CACHES
+    };
+    let weight = |at: &usize| {
+        let body = &nests[*at].stage.body;
+        body.iter().map(|(_, expr)| if builtin(&expr.node, expr.ty).is_some() { 16 } else { 1 }).sum::<usize>()
+    };
+    let fed = |at: &usize| streams(nests[*at], true).all(|(view, _)| !is_large(view));
+    let alike = |at: &usize| (1..nests.len()).contains(at) && correspondence(nests[*at], nests[0]).is_some();
+    let Some(busiest) = (0..nests.len()).filter(alike).max_by_key(|at| (fed(at), weight(at))) else { return };
+
+    let mut addresses = Vec::new();
+    for (at, nest) in nests.iter().enumerate() {
+        let Some(axes) = correspondence(nests[busiest], nest) else { continue };
+        let reads = streams(nest, false).filter(|_| at == 0).map(|stream| (stream, true));
+        let writes = streams(nest, true).filter(|_| at > busiest).map(|stream| (stream, false));
+        for ((view, address), next) in reads.chain(writes).filter(|((view, _), _)| is_large(view)) {
+            let axis = |symbol| {
+                let Symbol::Axis(axis) = symbol else { return None };
+                let start = &nest.spans[axis as usize].as_ref()?.lo;
+                let ahead = if next { start.replace(counter, &(Size::from(counter) + 1)) - start } else { 0.into() };
+                Some(axes[axis as usize].map_or_else(|| start.clone(), Size::axis) + ahead)
+            };
+            addresses.extend((view.panel.is_none()).then(|| address.substitute(&axis)));
+        }
+    }
+    addresses.sort_unstable();
+    addresses.dedup();
+    nests[busiest].prefetches = addresses;
+}
+
+/// The writes or the reads of a nest that are consecutive along its vectors and use all its axes.
+fn streams(nest: &Nest, writes: bool) -> impl Iterator<Item = (&View, Size)> {
+    let reads = nest.stage.loads().filter(move |_| !writes).map(|(_, load)| (load.tensor, &load.subscripts));
+    let outputs = nest.stage.outputs.iter().filter(move |_| writes).map(|output| (output.tensor, &output.subscripts));
+    reads.chain(outputs).filter_map(|(tensor, subscripts)| {
+        let view = &nest.views[&tensor];
+        let address =
+            view.address(subscripts.iter().map(Subscript::exact).map(|one| one.cloned()).collect::<Option<Vec<_>>>()?);
+        let consecutive = small_step(&address, nest.tile.vector?) == Some(view.element.bytes() as i64);
+        (consecutive && long_axes(nest) & !address.axes() == 0).then_some((view, address))
+    })
+}
+
+fn long_axes(nest: &Nest) -> u64 {
+    let long = |axis: &usize| nest.spans[*axis].as_ref().is_none_or(|span| span.len != 1.into());
+    (0..nest.spans.len()).filter(long).fold(0, |all, axis| all | 1 << axis)
+}
+
+/// For each long axis of `other`, the axis of `nest` with the same span, if the two cover one box the same way.
+fn correspondence(nest: &Nest, other: &Nest) -> Option<Vec<Option<usize>>> {
+    let (mut free, mut axes) = (long_axes(nest), vec![None; other.spans.len()]);
+    for axis in each_axis(long_axes(other)) {
+        let vectors = |own: usize| (nest.tile.vector == Some(own)) == (other.tile.vector == Some(axis));
+        let own = each_axis(free)
+            .find(|&own| nest.spans[own].is_some() && nest.spans[own] == other.spans[axis] && vectors(own))?;
+        (free, axes[axis]) = (free & !(1 << own), Some(own));
+    }
+    (free == 0).then_some(axes)
+}
