@@ -6,6 +6,9 @@ use crate::ir::{AffineExpr, Attr, AttrKind, FloatKind, Result, Signedness, Type,
 
 const MAX_INTEGER_WIDTH: u32 = (1 << 24) - 1;
 
+/// Only an alias for a signature can make more values than a file has bytes. It may make this many more.
+const SPARE_VALUES: usize = 1 << 20;
+
 impl Parser<'_> {
     /// Takes a type.
     pub fn ty(&mut self) -> Result<Type> {
@@ -48,7 +51,11 @@ impl Parser<'_> {
     pub fn signature(&mut self) -> Result<(Vec<Type>, Vec<Type>)> {
         if self.at("!") {
             let (start, ty) = (self.offset, self.ty()?);
+            let most_values = self.text.len() + SPARE_VALUES;
             return match &self.module[ty] {
+                TypeKind::Function { results, .. } if self.module.values.len() + results.len() > most_values => {
+                    Err(self.error_at(start, "this alias makes too many results for a file of this size"))
+                }
                 TypeKind::Function { inputs, results } => Ok((inputs.clone(), results.clone())),
                 _ => Err(self.error_at(start, "expected a function type")),
             };

@@ -14,6 +14,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::dominance::Dominators;
 use super::{AttrKind, BlockId, Definition, Error, Module, OpId, RegionId, Result, ValueId};
 
+/// Checking a wider operation after each edit of one of its operands would take quadratic time.
+const MAX_RECHECKED_OPERANDS: usize = 256;
+
 /// Checks a whole module, in time that is linear in its size.
 pub fn verify(module: &Module) -> Result<()> {
     let mut verifier = Verifier::default();
@@ -42,6 +45,8 @@ pub struct Verifier {
 
 impl Verifier {
     /// Checks the operations that [`Module::watch`] reported, and those around them up to the enclosing function.
+    ///
+    /// Symbols, and operations with hundreds of operands, are left to [`verify`].
     pub fn verify_edit(&mut self, module: &Module, touched: &[OpId]) -> Result<()> {
         if touched.iter().any(|&op| !module.successors(op).is_empty()) {
             self.dominators.clear();
@@ -56,6 +61,7 @@ impl Verifier {
                 affected.extend(module.ancestors(op).skip(1).take_while(is_inside).chain([op]));
             }
         }
+        affected.retain(|&op| module.operands(op).len() <= MAX_RECHECKED_OPERANDS);
         let mut affected: Vec<_> = affected.into_iter().map(|op| (module.ancestors(op).count(), op)).collect();
         affected.sort_unstable();
         affected.iter().try_for_each(|&(_, op)| blame(module, op, self.structure(module, op)))?;

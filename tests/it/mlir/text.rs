@@ -98,6 +98,13 @@ fn aliases_that_double_do_not_blow_up_the_output() {
 }
 
 #[test]
+fn an_alias_cannot_multiply_results_without_bound() {
+    let text = format!("!wide = () -> ({}i1)\n{}", "i1,".repeat(5_000), "\"x.op\"() : !wide\n".repeat(5_000));
+    let error = ir::parse(&Context::new(), &text).err().unwrap();
+    assert!(error.message.contains("too many results"), "{error}");
+}
+
+#[test]
 fn long_flat_input_is_accepted() {
     let count = 20_000;
     let sum = format!("#m = affine_map<(i) -> (i{})> \"x.op\"() {{m = #m}} : () -> ()", " + i".repeat(count));
