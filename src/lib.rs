@@ -63,7 +63,15 @@ pub mod pipeline;
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(feature = "build")]
+mod aot;
 mod api;
+
+/// Builds kernels ahead of time, as object files for C, C++ and Rust programs that hold no compiler.
+#[cfg(feature = "build")]
+pub mod build {
+    pub use crate::aot::{Build, Object, link};
+}
 
 pub use api::{
     Call, Error, ErrorKind, Footprint, Kernel, Operand, Options, Patterns, Program, Result, Results, Role, Signature,

@@ -44,3 +44,9 @@ pub struct Fault {
     /// The numbers that the site's message quotes.
     pub values: [i64; 3],
 }
+
+/// A site's message, with `{0}`, `{1}` and `{2}` replaced by the [`Fault::values`].
+pub fn fill_message(message: &str, values: &[i64; 3]) -> String {
+    let fill = |text: String, (slot, value): (usize, &i64)| text.replace(&format!("{{{slot}}}"), &value.to_string());
+    values.iter().enumerate().fold(message.to_owned(), fill)
+}

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Memory,
     /// Instructions that this CPU lacks.
     Unsupported,
+    /// A file that cannot be read or written.
+    Io,
     /// A bug in tcomp.
     Internal,
 }
@@ -50,6 +52,12 @@ impl Error {
     /// The error for a tensor that could not be allocated.
     pub(crate) fn no_memory(name: &str, shape: &[usize], cause: tcomp_runtime::OutOfMemory) -> Error {
         Error::new(ErrorKind::Memory, format_args!("no memory for `{name}`, of shape {shape:?}: {cause}"))
+    }
+
+    /// The error for a file that could not be read or written.
+    #[cfg(feature = "build")]
+    pub(crate) fn file(verb: &str, path: &std::path::Path, cause: std::io::Error) -> Error {
+        Error::new(ErrorKind::Io, format_args!("cannot {verb} {}: {cause}", path.display()))
     }
 
     /// What sort of error this is.

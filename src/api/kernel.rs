@@ -52,7 +52,7 @@ impl Kernel {
         Ok(Kernel(Arc::new((def, runner))))
     }
 
-    pub(super) fn def(&self) -> &Def {
+    pub(crate) fn def(&self) -> &Def {
         &self.0.0
     }
 

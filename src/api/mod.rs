@@ -20,6 +20,8 @@ mod report;
 mod results;
 mod signature;
 mod sizes;
+#[cfg(feature = "build")]
+mod staged;
 
 pub use call::Call;
 pub use einsum::{einsum, einsum_into, einsum_source};
@@ -31,6 +33,8 @@ pub use program::Program;
 pub use report::Stage;
 pub use results::Results;
 pub use signature::{Operand, Role, Signature};
+#[cfg(feature = "build")]
+pub(crate) use {code::Def, error::bail, sizes::Sizes, staged::Staged};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
-use tcomp_runtime::abi::Fault;
+use tcomp_runtime::abi::{Fault, fill_message};
 use tcomp_runtime::{Fingerprint, Launch, LaunchError, OutOfMemory, View, Workspaces};
 
 use super::cache::Cache;
@@ -58,9 +58,7 @@ impl Plan {
         else {
             return Error::new(ErrorKind::Internal, format_args!("the kernel failed unknown check {}", fault.site));
         };
-        let fill =
-            |text: String, (slot, value): (usize, &i64)| text.replace(&format!("{{{slot}}}"), &value.to_string());
-        let message = fault.values.iter().enumerate().fold(site.message.clone(), fill);
+        let message = fill_message(&site.message, &fault.values);
         let kind = match site.kind {
             FaultKind::Shape => ErrorKind::Shape,
             FaultKind::Index => ErrorKind::Index,

@@ -78,6 +78,18 @@ impl Program {
         })
     }
 
+    /// [`Program::parse_ir`] if the file's name ends in `.mlir`, and otherwise [`Program::parse_named`].
+    #[cfg(feature = "build")]
+    pub(crate) fn parse_file(file: &str, text: &str) -> Result<Program> {
+        if file.ends_with(".mlir") { Program::parse_ir(file, text) } else { Program::parse_named(file, text) }
+    }
+
+    /// The file's name without its folder, which would tie what is built from it to one place.
+    #[cfg(feature = "build")]
+    pub(crate) fn file_name(&self) -> &str {
+        self.0.file.rsplit(std::path::is_separator).next().unwrap_or_default()
+    }
+
     /// The text of each warning, with its place and its source line.
     pub fn warnings(&self) -> &[String] {
         &self.0.warnings

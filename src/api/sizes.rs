@@ -125,6 +125,13 @@ impl<'a> Sizes<'a> {
         Ok(())
     }
 
+    /// Checks that each dimension whose sizes are all known has an extent.
+    #[cfg(feature = "build")]
+    pub fn check_known(&self, operand: &Operand) -> Result<()> {
+        let mut known = operand.shape.iter().positions(|size| self.unknown(size).is_none());
+        known.try_for_each(|dimension| self.extent(operand, dimension).map(drop))
+    }
+
     /// The shape of an operand, which some array can have.
     pub fn shape(&self, operand: &Operand) -> Result<Shape> {
         let shape: Shape = (0..operand.rank()).map(|dimension| self.extent(operand, dimension)).try_collect()?;

@@ -37,7 +37,7 @@ impl FromStr for Input {
     }
 }
 
-fn parse_size(text: &str) -> Result<(String, i64), String> {
+pub fn parse_size(text: &str) -> Result<(String, i64), String> {
     let (name, value) = text.split_once('=').ok_or("write NAME=NUMBER")?;
     Ok((name.trim().into(), value.trim().parse().map_err(|cause| format!("`{value}` is not a size: {cause}"))?))
 }

@@ -1,6 +1,7 @@
 //! The `tcomp` command.
 
 mod bench;
+mod build;
 mod console;
 mod failure;
 mod files;
@@ -46,6 +47,7 @@ enum Command {
     Explain(inspect::Explain),
     Emit(inspect::Emit),
     Opt(opt::Opt),
+    Build(build::Build),
     /// Print a script that completes this command's arguments
     #[command(after_help = "Example:\n  source <(tcomp completions bash)")]
     Completions {
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Explain(command) => command.execute(),
         Command::Emit(command) => command.execute(),
         Command::Opt(command) => command.execute(),
+        Command::Build(command) => command.execute(),
         Command::Completions { shell } => completions(shell),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

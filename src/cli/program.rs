@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::console;
 use super::failure::{Failure, Outcome};
+use crate::base::Target;
 use crate::{Isa, Kernel, Options, Patterns, Program};
 
 /// Reading stops here, far past the limit on TC source, so that an endless file is refused.
@@ -39,8 +40,7 @@ pub struct Source {
 
 impl Source {
     pub fn parse(&self) -> Outcome<Program> {
-        let parse = if self.name.ends_with(".mlir") { Program::parse_ir } else { Program::parse_named };
-        Ok(parse(&self.name, &self.text)?)
+        Ok(Program::parse_file(&self.name, &self.text)?)
     }
 
     /// Parses, and prints the warnings.
@@ -89,7 +89,7 @@ impl SourceArgs {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum IsaName {
-    /// The widest vectors that this CPU has
+    /// The widest vectors that this CPU has: the default, but for `build`
     Native,
     Avx512,
     Avx2,
@@ -99,10 +99,10 @@ enum IsaName {
 
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
-pub struct CompileArgs {
+pub struct CodeArgs {
     /// The vector instructions to use
-    #[arg(long, value_enum, default_value = "native")]
-    isa: IsaName,
+    #[arg(long, value_enum)]
+    isa: Option<IsaName>,
 
     /// Compile with these sizes unknown, or with `all` of them
     #[arg(long, value_name = "M,N|all", value_delimiter = ',')]
@@ -115,6 +115,31 @@ pub struct CompileArgs {
     /// Apply the PDL rules in this file, before fusion and after it
     #[arg(long, value_name = "P.mlir", value_hint = clap::ValueHint::FilePath)]
     patterns: Vec<PathBuf>,
+}
+
+impl CodeArgs {
+    pub fn options(&self) -> Outcome<Options> {
+        let options = Options::new().fuse(!self.no_fuse);
+        let options = match self.dynamic.iter().any(|name| name == "all") {
+            true => options.all_dynamic(),
+            false => options.dynamic(&self.dynamic),
+        };
+        let options = if self.patterns.is_empty() { options } else { options.patterns(read_patterns(&self.patterns)?) };
+        Ok(match self.isa {
+            None => options,
+            Some(IsaName::Native) => options.isa(Target::host(None).map_err(Failure::data)?.isa),
+            Some(IsaName::Avx512) => options.isa(Isa::Avx512),
+            Some(IsaName::Avx2) => options.isa(Isa::Avx2),
+            Some(IsaName::Portable) => options.isa(Isa::Portable),
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compilation")]
+pub struct CompileArgs {
+    #[command(flatten)]
+    code: CodeArgs,
 
     /// How many threads may work [default: all cores]
     #[arg(long, value_name = "N")]
@@ -128,18 +153,7 @@ pub struct CompileArgs {
 impl CompileArgs {
     pub fn options(&self) -> Outcome<Options> {
         let threads = self.threads.map_or(0, |threads| threads.get().into());
-        let options = Options::new().threads(threads).fuse(!self.no_fuse).interpret(self.interpret);
-        let options = match self.dynamic.iter().any(|name| name == "all") {
-            true => options.all_dynamic(),
-            false => options.dynamic(&self.dynamic),
-        };
-        let options = if self.patterns.is_empty() { options } else { options.patterns(read_patterns(&self.patterns)?) };
-        Ok(match self.isa {
-            IsaName::Native => options,
-            IsaName::Avx512 => options.isa(Isa::Avx512),
-            IsaName::Avx2 => options.isa(Isa::Avx2),
-            IsaName::Portable => options.isa(Isa::Portable),
-        })
+        Ok(self.code.options()?.threads(threads).interpret(self.interpret))
     }
 
     /// Starts the threads that kernels run on. Returns their number.

@@ -5,6 +5,8 @@
 mod cranelift;
 pub mod jit;
 mod machine;
+#[cfg(feature = "build")]
+pub mod object;
 #[cfg(test)]
 mod tests;
 mod text;

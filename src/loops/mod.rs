@@ -13,5 +13,5 @@ pub use builder::{Builder, Counter};
 pub use ir::{
     Access, Address, Block, Carry, Condition, Def, Function, FunctionId, Inst, Lane, Module, Op, Part, Type, Value,
 };
-pub use nest::build;
+pub use nest::{Code, build};
 pub use pattern::Pattern;

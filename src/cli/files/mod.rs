@@ -4,7 +4,7 @@ mod npy;
 mod npz;
 mod safetensors;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -12,6 +12,7 @@ use std::str::FromStr;
 use tcomp_runtime::{Order, element_count};
 
 use super::failure::{Failure, Outcome};
+use crate::api::Staged;
 use crate::{ScalarType, Tensor};
 
 /// A kind of tensor file.
@@ -85,25 +86,7 @@ impl TensorFile {
 
 /// Writes a file whole or not at all: a failure leaves any earlier one as it was.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Outcome<()> {
-    let attempt = || {
-        // A symbolic link stays, and its target changes.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let earlier = fs::metadata(&target).ok();
-        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
-            return Err(invalid("it is not a regular file"));
-        }
-        let folder = target.parent().unwrap_or(&target);
-        let fresh = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        if let Some(earlier) = earlier {
-            fresh.as_file().set_permissions(earlier.permissions())?;
-        }
-        let mut writer = BufWriter::new(fresh.as_file());
-        write(&mut writer)?;
-        writer.into_inner()?;
-        fresh.persist(target)?;
-        Ok(())
-    };
-    attempt().map_err(|cause| Failure::file("write", path, cause))
+    Staged::new(path, write).and_then(Staged::commit).map_err(|cause| Failure::file("write", path, cause))
 }
 
 fn invalid(message: impl ToString) -> io::Error {

@@ -20,7 +20,7 @@ use rustc_hash::FxBuildHasher;
 use tcomp_runtime::abi::Fault;
 
 use self::analysis::Analysis;
-use self::code::Code;
+pub use self::code::Code;
 use super::{Condition, Function, FunctionId, Inst, Module, Op};
 use crate::base::{Size, Symbol, Target};
 use crate::schedule::plan::{Schedule, Step};
