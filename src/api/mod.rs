@@ -39,3 +39,7 @@ pub(crate) use {code::Def, error::bail, sizes::Sizes, staged::Staged};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+struct Tutorial;

@@ -167,17 +167,15 @@ impl<'a> Checker<'a> {
     }
 
     /// The elements that `op=!` misses are zero if it is plain, and the identity if it is a scatter. Where the sizes
-    /// decide which it is, both forms are emitted, each in a loop of one step or none.
+    /// decide which it is, both forms are emitted: the first with a range that may be empty, the second in a loop of
+    /// one step or none.
     fn emit_either(&mut self, assignment: Assignment, combiner: Combiner, margin: &Size) {
-        self.emit(Statement::Fill(Fill {
-            tensor: assignment.target,
-            identity: Combiner::Add,
-            place: assignment.place,
-        }));
         let is_plain = (margin + 1).at_least(0).at_most(1);
-        let plain = Statement::Assign(Assignment { defines: false, ..assignment.clone() });
-        let plain = self.within_loop("plain", 0.into(), is_plain.clone(), |checker, _| checker.emit(plain));
-        self.emit(plain);
+        let mut plain = assignment.clone();
+        if let Some(Range::Fixed(lo, hi)) = plain.indices.first_mut().map(|index| &mut index.range) {
+            *hi = &*lo + (&*hi - &*lo) * &is_plain;
+        }
+        self.emit(Statement::Assign(plain));
         let scatter =
             self.within_loop("scatter", is_plain, 1.into(), |checker, _| checker.emit_scatter(assignment, combiner));
         self.emit(scatter);

@@ -18,6 +18,8 @@ mod plain;
 mod program;
 mod resolve;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod types;
 mod typing;
 

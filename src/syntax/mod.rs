@@ -52,7 +52,11 @@ fn explain(error: ParseError<Place, Token, Diagnostic>, source: &str) -> Diagnos
     let error = Diagnostic::error(span, format!("expected {}, found {found}", summarise(&expected)));
     let assigns = expected.iter().any(|terminal| terminal.contains("assignment"));
     let help = "the assignments are `=`, `+=`, `*=`, `min=` and `max=`; `+=!` and the like reset first";
-    if assigns { error.help(help) } else { error }
+    match found.as_str() {
+        _ if assigns => error.help(help),
+        "`=`" => error.help("`==` compares, and a declaration takes no value"),
+        _ => error,
+    }
 }
 
 /// Names the terminals that could have come next, by their kind where there are many.

@@ -8,5 +8,7 @@ mod corpus;
 mod dialect;
 mod einsum;
 mod fusion;
+mod language;
+mod manual;
 mod mlir;
 mod random;

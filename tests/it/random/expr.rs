@@ -230,15 +230,15 @@ impl Generator<'_> {
             );
             return expr(text, Magnitude::all(ty));
         }
-        let b = self.widened(scope, ty, depth);
+        let b = match choice {
+            3 | 4 => expr(self.pick(&["1", "2", "3", "7", "16"]).to_owned(), Magnitude::integers(16.0)),
+            _ => self.widened(scope, ty, depth),
+        };
         let (x, y, sum) = (&a.text, &b.text, a.magnitude.plus(b.magnitude, ty));
         let (text, magnitude) = match choice {
             1 => (format!("({x} {} {y})", self.pick(&["<<", ">>"])), Magnitude::all(ty)),
             2 => (format!("({ty}({y}) == 0 ? {x} : {x} {} {ty}({y}))", self.pick(&["/", "%"])), sum),
-            3 => (
-                format!("({x} {} {})", self.pick(&["/", "%"]), self.pick(&[1, 2, 3, 7, 16])),
-                sum.plus(Magnitude::integers(16.0), ty),
-            ),
+            3 => (format!("({x} {} {y})", self.pick(&["/", "%"])), sum),
             4 => (format!("(-abs({x}))"), a.magnitude),
             5 | 6 => (format!("({x} * {y})"), a.magnitude.times(b.magnitude, ty)),
             _ => (format!("({x} {} {y})", self.pick(&["+", "-"])), sum),

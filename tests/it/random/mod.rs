@@ -2,7 +2,7 @@
 //!
 //! `TCOMP_RANDOM=5000` tries that many programs, and `TCOMP_RANDOM=5000@70` starts at seed 70.
 
-mod data;
+pub mod data;
 mod expr;
 mod magnitude;
 mod program;

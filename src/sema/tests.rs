@@ -1,0 +1,102 @@
+//! Diagnostics and signatures, pinned as the user reads them.
+
+use insta::assert_snapshot;
+use itertools::Itertools;
+
+use super::check;
+use crate::base::Diagnostic;
+
+/// What `tcomp check` says of a source.
+fn report(source: &str) -> String {
+    let (diagnostics, signatures) = match check(source) {
+        Ok(program) => (program.warnings, program.defs.values().join("\n")),
+        Err(diagnostics) => (diagnostics, String::new()),
+    };
+    format!("{}\n{signatures}", Diagnostic::render_all(&diagnostics, "f.tc", source)).trim().to_owned()
+}
+
+/// The report on each of some bodies, which see the same parameters.
+fn reports(bodies: &[&str]) -> String {
+    let signature = "def f(float(N) A, float(M, N) X, int32(N) Id, int32 n) -> (Y)";
+    bodies.iter().map(|body| report(&format!("{signature} {{\n    {}\n}}", body.replace('\n', "\n    ")))).join("\n\n")
+}
+
+#[test]
+fn syntax() {
+    assert_snapshot!(reports(&[
+        "Y(i) = A(i) +",
+        "Y(i) -= 1",
+        "Y(é) = 1",
+        "Y = 0 < n < 2",
+        "Y = 1i64",
+        "float Y = 1",
+        "half Y = 1"
+    ]));
+}
+
+#[test]
+fn names() {
+    assert_snapshot!(reports(&[
+        "Y(i) = Y(i) + A(i)",
+        "Y(i) = X(i)",
+        "A(i) = 0\nY = A.1",
+        "Y(i) = X(i, col)",
+        "Y(i) = v where v = A(i), v in 0:2",
+        "for t in 0:N { Y = t }",
+    ]));
+}
+
+#[test]
+fn types() {
+    assert_snapshot!(reports(&[
+        "Y(i) = 0 where i in 0:N\nY(i) += A(i)",
+        "int8 Y\nY += int8(Id(i))",
+        "Y(i) = Id(i) ? A(A(i)) : 2",
+        "Y(i) = uint64(n) + Id(i)",
+    ]));
+}
+
+#[test]
+fn ranges() {
+    assert_snapshot!(reports(&[
+        "Y(i) = A(n * i)",
+        "Y(i) = A(i) - A(i - 1)",
+        "Y(i) = 1 where i in 0:n",
+        "Y +=! X(j, k) where k in 0:j, j in 0:M",
+        "float(N) Y\nY(Id(i)) = A(i)",
+    ]));
+}
+
+#[test]
+fn warnings() {
+    assert_snapshot!(reports(&[
+        "Y(i) += A(i) where k in 0:3",
+        "Y(i) = A(i) + X(i, 0)",
+        "Y(i) = A(i) + (i < N - 2 ? A(i + 2) : 0)",
+    ]));
+}
+
+#[test]
+fn calls() {
+    let source = "def scale(double(N) T, double by) -> (R) { R(i) = T(i) * by }
+def again(float a) -> (y) { y = 1 + again(a) }
+def f(float(N) A, double(N) D) -> (Y) {
+    T = scale(A, 2)
+    U, V = scale(D, 2)
+    Y(i) = scale(D(i), 2)
+}";
+    assert_snapshot!(report(source));
+}
+
+#[test]
+fn signatures_show_inferred_results() {
+    let source = "def f(uint8(N) B, size S, inout float a) -> (Up, St, Sum) { Up(i) = B(i / 2)  St(i) = B(2 * i)  Sum +=! B(k) }";
+    let expected = "def f(uint8(N) B, size S, inout float a) -> (uint8(2 * N) Up, uint8((N + 1) / 2) St, int32 Sum)";
+    assert_eq!(report(source), expected);
+}
+
+#[test]
+fn the_tree_prints_with_its_grouping() {
+    let source = "def f(half(N) A, size K) -> Y { for t in 0:K { Y(i) max=! -A(i) * 2 + A.0 & 1 == 1 ? .5 : 1e3f where i in 0:N; } }";
+    assert_snapshot!(crate::syntax::parse(source).unwrap().to_string());
+}

@@ -1,0 +1,124 @@
+//! Corners of the language, each with its answer worked out by hand, in the interpreter and compiled.
+
+use itertools::Itertools;
+use tcomp::{ErrorKind, Options, Program};
+use tcomp_runtime::with_element;
+
+/// The type and elements of `Y`, or the kind of error, after statements that see `A = [1, 2, 3, 4]`, of size `N`.
+fn outcome(defs: &str, body: &str, options: &Options) -> Result<String, ErrorKind> {
+    let run = || {
+        let program = Program::parse(&format!("{defs}\ndef f(float(N) A) -> (Y) {{ {body} }}"))?;
+        program.kernel_with("f", options)?.run::<tcomp::Tensor>(&tcomp::ndarray::array![1f32, 2.0, 3.0, 4.0])
+    };
+    let y = run().map_err(|error| error.kind())?;
+    Ok(format!("{}: {}", y.element(), with_element!(y.element(), T => y.as_array::<T>().unwrap().iter().join(" "))))
+}
+
+#[track_caller]
+fn check(defs: &str, body: &str, expected: Result<&str, ErrorKind>) {
+    for options in [Options::new().interpret(true), Options::new(), Options::new().all_dynamic()] {
+        assert_eq!(outcome(defs, body, &options).as_deref(), expected.as_deref(), "{body} with {options:?}");
+    }
+}
+
+#[track_caller]
+fn gives(body: &str, expected: &str) {
+    check("", body, Ok(expected));
+}
+
+#[track_caller]
+fn fails(body: &str, kind: ErrorKind) {
+    check("", body, Err(kind));
+}
+
+#[test]
+fn padded_reads_infer_a_range_last() {
+    gives("Y(i) = pad(A(i), 0)", "float: 1 2 3 4");
+    gives("Y(b, i) = pad(A(b), 0) + pad(A(i - 1), 0) where i in 0:1", "float: 1 2 3 4");
+    gives("float(6) Y  Y(i) = pad(A(i), 9)", "float: 1 2 3 4 9 9");
+    fails("Y(i) = pad(A(i + 1), 0)", ErrorKind::Program);
+}
+
+#[test]
+fn coefficients_and_divisors_may_be_sizes_of_either_sign() {
+    gives("Y(i) = A(3 + (N - 6) * i)", "float: 4 2");
+    gives("Y(i) = A(i / (N - 2))", "float: 1 1 2 2 3 3 4 4");
+    gives("Y(i) = A(i + i / 2)", "float: 1 2 4");
+    fails("Y(i) = A((N - 4) * i)", ErrorKind::Shape);
+    fails("Y(i) = A(i / (N - 4))", ErrorKind::Shape);
+    fails("Y(i) = A(i) where i in 0:8 / (N - 4)", ErrorKind::Shape);
+    fails("Y(i) = A(i - N)", ErrorKind::Shape);
+}
+
+#[test]
+fn a_statement_with_no_terms_touches_nothing() {
+    gives("Y(i) = A(i)  Y(9) += A(k) where k in 0:N - 4", "float: 1 2 3 4");
+    gives("Y(i) = A(i)  Y(i + 9) max= A(k) where i in 0:2, k in 4:N", "float: 1 2 3 4");
+    gives("Y(i) = A(i)  Y(i + 1) += A(k) where i in 0:N, k in i + 1:N", "float: 1 11 10 8");
+    fails("Y(i) = A(i)  Y(9) +=! A(k) where k in 0:N - 4", ErrorKind::Index);
+    gives("Y +=! k / (N - 4) where k in 4:N", "int32: 0");
+}
+
+#[test]
+fn sizes_may_decide_between_plain_and_scatter() {
+    gives("float(8) Y  Y((N - 2) * i + k) = A(i) where k in 0:2", "float: 1 1 2 2 3 3 4 4");
+    fails("float(8) Y  Y((N - 3) * i + k) = A(i) where k in 0:2", ErrorKind::Shape);
+    let reset = "def g(float(N) A, size S) -> (float(8) Y) { Y(S * i) max=! A(i) }";
+    check(reset, "Y = g(A, N - 2)", Ok("float: 1 0 2 0 3 0 4 0"));
+    check(reset, "Y = g(A, N - 4)", Ok("float: 4 -inf -inf -inf -inf -inf -inf -inf"));
+}
+
+#[test]
+fn a_plain_left_side_may_have_any_other_subscripts() {
+    gives("float(N, 2) Y  Y(i, j) = 9  Y(i, (i ^ 1) & 1) = -A(i)", "float: 9 -1 -2 9 9 -3 -4 9");
+    gives("int32(N, 2) Y  Y(i, i < 1 ? 0 : 1) argmax=! A(k) where i in 0:N, k in 0:i + 1", "int32: 0 0 0 1 0 2 0 3");
+}
+
+#[test]
+fn types_follow_their_operands() {
+    gives("Y = 1 << int64(40)", "int64: 1099511627776");
+    gives("Y = uint32(1) + N", "int64: 5");
+    gives("Y = -9223372036854775808", "int64: -9223372036854775808");
+    gives("Y = (N << 40) >> 39", "int32: 8");
+    gives("Y = double(N > 0 ? 0.1 : 2)", "double: 0.1");
+    gives("Y = double(0.1f)", "double: 0.10000000149011612");
+    gives("Y = float(half(double(2049.0000001)))", "float: 2050");
+    gives("uint64 Y  Y += uint8(A(k))", "uint64: 10");
+    gives("double Y  Y argmax=! A(k)", "double: 3");
+    gives("Y(i) = int64(i) * 6364136223846793005 >> 62 where i in 0:N", "int64: 0 1 -2 0");
+    gives("Y +=! -0.0 * A(0)", "float: 0");
+}
+
+#[test]
+fn a_scatter_into_a_storage_type_rounds_once() {
+    gives("half(1) Y  Y(0) = 2048  Y(int32(A(i)) / 9) += 0.75", "float16: 2052");
+}
+
+#[test]
+fn defs_in_expressions_may_loop_reduce_and_look_up() {
+    let newton = "def root(float x) -> (y) { y = x  for t in 0:8 { y = (y + x / y) / 2 } }";
+    check(newton, "Y(i) = rint(root(A(i) * A(i)))", Ok("float: 1 2 3 4"));
+    let nearest = "def nearest(float x) -> (k) { k argmin=! abs(x - 2 * j) where j in 0:3 }";
+    check(nearest, "Y(i) = nearest(A(i))", Ok("int32: 0 1 1 2"));
+    let table = "def square(int32 k) -> (y) { T(j) = j * j where j in 0:4  y = T(k) }";
+    check(table, "Y(i) = A(i) < 4 ? square(int32(A(i))) : -1", Ok("int32: 1 4 9 -1"));
+    check(table, "Y(i) = square(int32(A(i)))", Err(ErrorKind::Index));
+}
+
+#[test]
+fn calls_see_loop_variables_and_hidden_names() {
+    let pick = "def pick(float(N) X, size K) -> (x) { x = X(K) }";
+    check(pick, "Y = 0.0  for t in 0:N { x = pick(A, t)  Y = 10 * Y + x }", Ok("float: 1234"));
+    check(pick, "pick = pick(A, 2)  Y = pick", Ok("float: 3"));
+    let head = "def head(float(N) X, size K) -> (H) { H(i) = X(i) where i in 0:K }";
+    check(head, "Y = 0.0  for t in 0:N { H = head(A, t)  Y += H(i) }", Err(ErrorKind::Program));
+    check(head, "Y(i) = A(i)  for t in 0:2 { Y = head(Y, 4)  Y(i) += 1 }", Ok("float: 3 4 5 6"));
+    check("def tanh(float(N) X) -> (T) { T(i) = 0 * tanh(X(i)) }", "Y = tanh(A)", Ok("float: 0 0 0 0"));
+}
+
+#[test]
+fn nesting_stops_at_its_limit() {
+    let nested = |depth: usize| format!("Y = {}-1{}", "(".repeat(depth), ")".repeat(depth));
+    gives(&nested(256), "int32: -1");
+    fails(&nested(257), ErrorKind::Program);
+}
