@@ -183,7 +183,10 @@ impl Planner<'_> {
     /// Plans a unit of one job, whose tiles may cut any axis along which its points write different elements.
     pub(super) fn plan_job(&mut self, mut job: Job, views: Views, wish: Wish) -> Plan {
         let disjoint = job.stage.outputs.iter().fold(job.long_axes(), |all, output| all & job.disjoint_axes(output));
-        let reaches: Vec<Reach> = each_axis(disjoint | u64::from(job.chunked)).map(Reach::identity).collect();
+        // The axis that was divided into chunks has no span until a chunk is chosen.
+        let whole = |axis: &usize| job.spans[*axis].as_ref().is_none_or(|span| span.lo.axes() == 0);
+        let cuts = each_axis(disjoint | u64::from(job.chunked)).filter(whole);
+        let reaches: Vec<Reach> = cuts.map(Reach::identity).collect();
         skip::find(std::slice::from_mut(&mut job), std::slice::from_ref(&reaches), |_| false);
         let mut unit = Unit { views, ..Unit::default() };
         self.admit(&mut unit, job, reaches, wish);
