@@ -2,7 +2,7 @@
 
 mod array;
 mod fold;
-mod functions;
+pub(crate) mod functions;
 mod scalar;
 mod statement;
 #[cfg(test)]

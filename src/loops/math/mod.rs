@@ -18,6 +18,8 @@ mod logarithm;
 mod numbers;
 mod pair;
 mod power;
+#[cfg(test)]
+mod tests;
 mod trigonometric;
 
 use std::cell::RefCell;

@@ -15,9 +15,17 @@ def both(single: float, double: float) -> dict[int, float]:
     return {FLOAT: single, DOUBLE: double}
 
 
-def relative(name: str, doc: str, function: Function, interval: tuple[float, float], centre: float = 0) -> Fit:
+def relative(
+    name: str,
+    doc: str,
+    function: Function,
+    interval: tuple[float, float],
+    centre: float = 0,
+) -> Fit:
     """A double polynomial whose own relative error counts."""
-    return Fit(name, doc, function, interval, lambda x: 1 / function(x), {DOUBLE: 1}, centre)
+    return Fit(
+        name, doc, function, interval, lambda x: 1 / function(x), {DOUBLE: 1}, centre
+    )
 
 
 def odd(name: str, function: Function, end: float, tolerances: dict[int, float]) -> Fit:
@@ -35,7 +43,14 @@ def odd(name: str, function: Function, end: float, tolerances: dict[int, float])
 def power(name: str, base: mp.mpf, tolerances: dict[int, float]) -> Fit:
     end = HALF_LN2 / float(mp.log(base))
     doc = f"`{name.lower()}(x) = 1 + x P(x)`"
-    return Fit(name, doc, lambda x: (base**x - 1) / x, (-end, end), lambda x: x / base**x, tolerances)
+    return Fit(
+        name,
+        doc,
+        lambda x: (base**x - 1) / x,
+        (-end, end),
+        lambda x: x / base**x,
+        tolerances,
+    )
 
 
 def exponentials() -> Iterator[Fit]:
@@ -117,23 +132,55 @@ def inverse_erf_ratio(w: mp.mpf) -> mp.mpf:
 
 
 def error_functions() -> Iterator[Fit]:
-    yield relative("ERF", "`erf(x) = x P(x^2)`", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), (0, 1))
+    yield relative(
+        "ERF", "`erf(x) = x P(x^2)`", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), (0, 1)
+    )
 
     def scaled(u: mp.mpf) -> mp.mpf:
         x = 3 * u / (1 - u)
         return (1 + 2 * x) * erfcx(x)
 
     doc = "`(1 + 2 x) erfcx(x) = 1 + u P(u)`, where `u = x / (x + 3)`"
-    yield Fit("ERFCX", doc, lambda u: (scaled(u) - 1) / u, (0, 1), lambda u: u / scaled(u), both(0.3, 0.3), 0.5)
-    yield relative("ERFINV", "`erfinv(x) = x P(w)`, where `w = -log(1 - x^2)`", inverse_erf_ratio, (0, 6), 3)
+    yield Fit(
+        "ERFCX",
+        doc,
+        lambda u: (scaled(u) - 1) / u,
+        (0, 1),
+        lambda u: u / scaled(u),
+        both(0.3, 0.3),
+        0.5,
+    )
+    yield relative(
+        "ERFINV",
+        "`erfinv(x) = x P(w)`, where `w = -log(1 - x^2)`",
+        inverse_erf_ratio,
+        (0, 6),
+        3,
+    )
     doc = "`erfinv(x) = x sqrt(w) P(log(w))`"
-    for name, interval, centre in ("ERFINV_TAIL", (1.79, 3.3), 2.5), ("ERFINV_FAR_TAIL", (3.3, 6.62), 5):
-        yield relative(name, doc, lambda v: inverse_erf_ratio(mp.exp(v)) / mp.exp(v / 2), interval, centre)
+    for name, interval, centre in (
+        ("ERFINV_TAIL", (1.79, 3.3), 2.5),
+        ("ERFINV_FAR_TAIL", (3.3, 6.62), 5),
+    ):
+        yield relative(
+            name,
+            doc,
+            lambda v: inverse_erf_ratio(mp.exp(v)) / mp.exp(v / 2),
+            interval,
+            centre,
+        )
 
 
 def gamma() -> Iterator[Fit]:
     doc = "`lgamma(2 + x) = x P(x)`"
-    yield Fit("LGAMMA", doc, lambda x: mp.loggamma(2 + x) / x, (-0.5, 0.5), lambda x: x, {DOUBLE: 0.3})
+    yield Fit(
+        "LGAMMA",
+        doc,
+        lambda x: mp.loggamma(2 + x) / x,
+        (-0.5, 0.5),
+        lambda x: x,
+        {DOUBLE: 0.3},
+    )
 
     def correction(z: mp.mpf) -> mp.mpf:
         x = 1 / mp.sqrt(z)
@@ -151,28 +198,80 @@ def bessel(order: int) -> Iterator[Fit]:
 
     def second(z: mp.mpf) -> mp.mpf:
         x = mp.sqrt(z)
-        return (mp.bessely(order, x) - 2 / mp.pi * (mp.log(x) * mp.besselj(order, x) - order / x)) / x**order
+        return (
+            mp.bessely(order, x)
+            - 2 / mp.pi * (mp.log(x) * mp.besselj(order, x) - order / x)
+        ) / x**order
 
     def near(name: str, doc: str, function: Function) -> Fit:
-        return Fit(name, doc, function, (0, 64), lambda z: (1 + mp.sqrt(z)) ** order, {DOUBLE: 0.5}, 32)
+        return Fit(
+            name,
+            doc,
+            function,
+            (0, 64),
+            lambda z: (1 + mp.sqrt(z)) ** order,
+            {DOUBLE: 0.5},
+            32,
+        )
 
     yield near(f"J{order}", f"`{j} = {times}P(x^2)`", first)
-    yield near(f"Y{order}", f"`{y} = 2 / pi (log(x) {j}{' - 1 / x' * order}) + {times}P(x^2)`", second)
+    yield near(
+        f"Y{order}",
+        f"`{y} = 2 / pi (log(x) {j}{' - 1 / x' * order}) + {times}P(x^2)`",
+        second,
+    )
 
     def envelope(z: mp.mpf) -> mp.mpc:
         x = 1 / mp.sqrt(z)
-        return mp.hankel1(order, x) * mp.sqrt(x / 2) * mp.expj(mp.pi * (2 * order + 1) / 4 - x)
+        return (
+            mp.hankel1(order, x)
+            * mp.sqrt(x / 2)
+            * mp.expj(mp.pi * (2 * order + 1) / 4 - x)
+        )
 
     wave = f"`({j} + i {y}) sqrt(x / 2) exp(i ({2 * order + 1} pi / 4 - x))`"
     doc = f"The real part of {wave} is `P(1 / x^2)`"
-    yield Fit(f"HANKEL{order}_REAL", doc, lambda z: envelope(z).real, (0, 1 / 64), lambda _: 1, {DOUBLE: 1})
+    yield Fit(
+        f"HANKEL{order}_REAL",
+        doc,
+        lambda z: envelope(z).real,
+        (0, 1 / 64),
+        lambda _: 1,
+        {DOUBLE: 1},
+    )
     doc = f"The imaginary part of {wave} is `P(1 / x^2) / x`"
-    yield Fit(f"HANKEL{order}_IMAG", doc, lambda z: envelope(z).imag / mp.sqrt(z), (0, 1 / 64), mp.sqrt, {DOUBLE: 1})
+    yield Fit(
+        f"HANKEL{order}_IMAG",
+        doc,
+        lambda z: envelope(z).imag / mp.sqrt(z),
+        (0, 1 / 64),
+        mp.sqrt,
+        {DOUBLE: 1},
+    )
 
     doc = f"`cyl_bessel_i{order}(x) = {times}P(x^2)`"
-    yield relative(f"I{order}", doc, lambda z: mp.besseli(order, mp.sqrt(z)) / mp.sqrt(z) ** order, (0, 100))
+    yield relative(
+        f"I{order}",
+        doc,
+        lambda z: mp.besseli(order, mp.sqrt(z)) / mp.sqrt(z) ** order,
+        (0, 100),
+    )
     doc = f"`cyl_bessel_i{order}(x) = exp(x) P(1 / x) / sqrt(x)`"
-    yield relative(f"I{order}_FAR", doc, lambda u: mp.besseli(order, 1 / u) / mp.exp(1 / u) / mp.sqrt(u), (0, 0.1), 0.05)
+    yield relative(
+        f"I{order}_FAR",
+        doc,
+        lambda u: mp.besseli(order, 1 / u) / mp.exp(1 / u) / mp.sqrt(u),
+        (0, 0.1),
+        0.05,
+    )
 
 
-FITS = [*exponentials(), *logarithms(), *trigonometric(), *error_functions(), *gamma(), *bessel(0), *bessel(1)]
+FITS = [
+    *exponentials(),
+    *logarithms(),
+    *trigonometric(),
+    *error_functions(),
+    *gamma(),
+    *bessel(0),
+    *bessel(1),
+]

@@ -24,7 +24,9 @@ def numbers(values: Callable[[int], list[float]]) -> str:
     return f"Numbers {{ float: &[{single}], double: &[{double}] }}"
 
 
-def polynomial(name: str, doc: str, centre: float, found: dict[int, list[float]]) -> str:
+def polynomial(
+    name: str, doc: str, centre: float, found: dict[int, list[float]]
+) -> str:
     coefficients = numbers(lambda precision: found.get(precision, []))
     value = f"Polynomial {{ centre: {float(centre)}, coefficients: {coefficients} }}"
     return f"/// {doc}.\npub const {name}: Polynomial = {value};\n"
@@ -35,9 +37,13 @@ def polynomials() -> Iterator[str]:
         found = {}
         for precision in fit.tolerances:
             found[precision], error = solve(fit, precision)
-            print(f"{fit.name}: {len(found[precision])} terms are within {error:.3g} * 2^-{precision}")
+            print(
+                f"{fit.name}: {len(found[precision])} terms are within {error:.3g} * 2^-{precision}"
+            )
         low, high = fit.interval
-        yield polynomial(fit.name, f"{fit.doc}, on {low:.4g} to {high:.4g}", fit.centre, found)
+        yield polynomial(
+            fit.name, f"{fit.doc}, on {low:.4g} to {high:.4g}", fit.centre, found
+        )
 
 
 def rational_erf() -> Iterator[str]:
@@ -47,9 +53,13 @@ def rational_erf() -> Iterator[str]:
     erf = 1 - erfc
     above = [x ** (power + 2) for power in range(7)]
     below = [x**power for power in range(6)]
-    basis = np.array([term * erfc for term in above] + [-term * erf for term in below]).T
+    basis = np.array(
+        [term * erfc for term in above] + [-term * erf for term in below]
+    ).T
     # Rounding errors leave least room in the middle; and near the end the result must reach 1 but not pass it.
-    allowed = erf * np.interp(x, [0.6, 1.2, 2.2, 2.8, 3.6, 3.85], [0.9, 0.7, 0.7, 1.3, 1.3, 0.3])
+    allowed = erf * np.interp(
+        x, [0.6, 1.2, 2.2, 2.8, 3.6, 3.85], [0.9, 0.7, 0.7, 1.3, 1.3, 0.3]
+    )
     denominator = 1 + x
     for _ in range(20):
         weight = 1 / np.abs(denominator * allowed)
@@ -58,10 +68,17 @@ def rational_erf() -> Iterator[str]:
     print(f"ERF_ODDS: within {error * 2**FLOAT:.3g} * 2^-{FLOAT}")
     doc = f"`erf(x) = y / (y + Q(x))`, where `y = x + x^2 P(x)`, on 0 to {ERF_END}"
     yield polynomial("ERF_ODDS_FOR", doc, 0, {FLOAT: solution[: len(above)].tolist()})
-    yield polynomial("ERF_ODDS_AGAINST", "The `Q` of [`ERF_ODDS_FOR`]", 0, {FLOAT: solution[len(above) :].tolist()})
+    yield polynomial(
+        "ERF_ODDS_AGAINST",
+        "The `Q` of [`ERF_ODDS_FOR`]",
+        0,
+        {FLOAT: solution[len(above) :].tolist()},
+    )
 
 
-def parts(name: str, doc: str, value: mp.mpf, single: list[int], double: list[int]) -> str:
+def parts(
+    name: str, doc: str, value: mp.mpf, single: list[int], double: list[int]
+) -> str:
     """A positive constant as a sum of positive parts: leading ones with these numbers of bits, and a full one."""
 
     def cut(precision: int) -> list[float]:
@@ -69,7 +86,9 @@ def parts(name: str, doc: str, value: mp.mpf, single: list[int], double: list[in
         for bits in single if precision == FLOAT else double:
             mantissa, exponent = mp.frexp(value - sum(found))
             found.append(mp.ldexp(mp.floor(mp.ldexp(mantissa, bits)), exponent - bits))
-        return [float(part) for part in [*found, rounded(value - sum(found), precision)]]
+        return [
+            float(part) for part in [*found, rounded(value - sum(found), precision)]
+        ]
 
     return f"/// {doc}.\npub const {name}: Numbers = {numbers(cut)};\n"
 
@@ -80,7 +99,10 @@ def digits_of_two_over_pi(precision: int) -> list[float]:
     count = (largest + 2 * precision + 14) // bits + 2
     with mp.workprec(count * bits + 64):
         whole = int(mp.ldexp(2 / mp.pi, count * bits))
-    return [(whole >> (bits * place)) % 2**bits / 2**bits for place in reversed(range(count))]
+    return [
+        (whole >> (bits * place)) % 2**bits / 2**bits
+        for place in reversed(range(count))
+    ]
 
 
 def constants() -> Iterator[str]:

@@ -40,7 +40,9 @@ def lawson(basis: Array, target: Array) -> tuple[Array, float]:
     norms = np.linalg.norm(basis, axis=0)
     for _ in range(60):
         root = np.sqrt(emphasis)
-        solution = np.linalg.lstsq(basis / norms * root[:, None], target * root)[0] / norms
+        solution = (
+            np.linalg.lstsq(basis / norms * root[:, None], target * root)[0] / norms
+        )
         error = np.abs(basis @ solution - target)
         emphasis *= error / error.max() + 1e-6
         emphasis /= emphasis.max()
@@ -56,17 +58,26 @@ class Fitter:
         self.nodes = np.cos(np.pi * (np.arange(SAMPLES) + 0.5) / SAMPLES)
         self.points = [self.middle + self.radius * node for node in self.nodes.tolist()]
         self.wanted = [fit.function(point + fit.centre) for point in self.points]
-        self.weights = np.array([abs(float(fit.weight(point + fit.centre))) for point in self.points])
+        self.weights = np.array(
+            [abs(float(fit.weight(point + fit.centre))) for point in self.points]
+        )
         self.coefficients: list[mp.mpf] = []
 
     def improve(self, fixed: int) -> float:
         """Refits all but the first few coefficients, and gives the weighted error."""
         free = len(self.coefficients) - fixed
-        residual = [float(y - horner(self.coefficients, x)) for x, y in zip(self.points, self.wanted)]
+        residual = [
+            float(y - horner(self.coefficients, x))
+            for x, y in zip(self.points, self.wanted)
+        ]
         factor = self.weights * np.array(self.points, float) ** fixed
-        basis = np.polynomial.chebyshev.chebvander(self.nodes, free - 1) * factor[:, None]
+        basis = (
+            np.polynomial.chebyshev.chebvander(self.nodes, free - 1) * factor[:, None]
+        )
         solution, error = lawson(basis, self.weights * residual)
-        node = np.polynomial.Polynomial(np.array([-self.middle / self.radius, 1 / self.radius]))
+        node = np.polynomial.Polynomial(
+            np.array([-self.middle / self.radius, 1 / self.radius])
+        )
         current, following = node**0, node
         for amount in solution.tolist():
             for power, coefficient in enumerate(current.coef):
@@ -75,7 +86,9 @@ class Fitter:
         return error
 
 
-def horner(coefficients: list[mp.mpf], x: mp.mpf, after: Function = lambda value: value) -> mp.mpf:
+def horner(
+    coefficients: list[mp.mpf], x: mp.mpf, after: Function = lambda value: value
+) -> mp.mpf:
     total = mp.mpf(0)
     for coefficient in reversed(coefficients):
         total = after(total * x + coefficient)
@@ -93,13 +106,17 @@ def solve(fit: Fit, precision: int) -> tuple[list[float], float]:
     for fixed in range(min(4, len(fitter.coefficients))):
         error = fitter.improve(fixed)
         fitter.coefficients[fixed] = rounded(fitter.coefficients[fixed], precision)
-    coefficients = [rounded(coefficient, precision) for coefficient in fitter.coefficients]
+    coefficients = [
+        rounded(coefficient, precision) for coefficient in fitter.coefficients
+    ]
     if fit.reaches_one:
         coefficients = nudge_to_one(coefficients, fit.reaches_one(precision), precision)
     return [float(coefficient) for coefficient in coefficients], error * 2**precision
 
 
-def nudge_to_one(coefficients: list[mp.mpf], end: tuple[mp.mpf, mp.mpf], precision: int) -> list[mp.mpf]:
+def nudge_to_one(
+    coefficients: list[mp.mpf], end: tuple[mp.mpf, mp.mpf], precision: int
+) -> list[mp.mpf]:
     """Raises the last coefficient until the product at the end is at least 1, with and without fused operations."""
     x, factor = (rounded(value, precision) for value in end)
 
