@@ -61,11 +61,10 @@ pub fn choose(profile: &Profile, choice: &Choice, axis: usize, local: &impl Fn(T
         (false, false) => 1.0,
     };
     let blocks = profile.advice.block.map_or(blocks, |length| job.extents[axis] / f64::from(length.max(1)));
-    let length = match span.longest() {
-        Some(_) if blocks <= 1.0 => return None,
-        Some(longest) => longest as f64 / blocks.ceil(),
-        None => job.extents[axis] / blocks,
-    };
+    if blocks <= 1.0 {
+        return None;
+    }
+    let length = job.extents[axis] / blocks.ceil();
     let width = span.most.ceil_div(MAX_BLOCKS).at_least(length.ceil() as i64);
     Some(Blocking { axis, width, share: (length.ceil() / job.extents[axis]).clamp(1.0 / MAX_BLOCKS as f64, 1.0) })
 }

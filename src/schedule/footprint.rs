@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Planner;
 use super::cache::{Amount, Cut, Model, Packing, Traffic};
 use super::job::{Access, each_axis};
-use super::operands::{Operand, likely_length, loads_in};
+use super::operands::{FAR, Operand, likely_length, loads_in};
 use super::unit::{Member, Unit};
 use crate::base::Size;
 
@@ -148,5 +148,8 @@ fn run(member: &Member, access: &Access) -> (f64, Vec<(f64, Option<usize>)>) {
         covered *= job.extents[axis];
         axes.push((job.extents[axis], member.reaches.iter().position(|reach| reach.axis == axis)));
     }
-    (access.bytes, axes)
+    // Rows that a transposing read takes a few elements from are not followed as runs: whole lines are enough.
+    let across =
+        |vector: usize| access.node.is_some() && job.stage.reductions.is_empty() && access.distance(vector) >= FAR;
+    (access.bytes * if member.choice.tile.vector.is_some_and(across) { 8.0 } else { 1.0 }, axes)
 }

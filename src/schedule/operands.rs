@@ -68,7 +68,8 @@ pub fn operands(profile: &Profile) -> Vec<Operand> {
             continue;
         }
         let is_term = job.stage.reductions.iter().any(|reduction| reduction.term == node);
-        if parallel & !axes == 0 || is_term && job.pairs || found.len() == 16 {
+        let bordered = expr.node.as_load().is_some() && profile.load(node).borders != 0 && window(body, node).is_some();
+        if parallel & !axes == 0 && !bordered || is_term && job.pairs || found.len() == 16 {
             if expr.node.as_load().is_none() {
                 expr.node.operands().iter().for_each(|operand| reached[operand.index()] = true);
             }
@@ -90,7 +91,7 @@ fn window(body: &Body, mut node: ExprId) -> Option<ExprId> {
         node = inner;
     }
     let load = body[node].node.as_load()?;
-    let subscripts = load.exact_subscripts()?;
+    let subscripts = window_subscripts(load)?;
     let affine = |size: &Size| each_axis(size.axes()).all(|axis| small_step(size, axis).is_some());
     // What lies between the elements that a window reads is in bounds if they are, or is padded.
     let safe = load.padding.map_or(load.unproved == 0, |padding| matches!(body[padding].node, Node::Const(_)));
@@ -98,6 +99,18 @@ fn window(body: &Body, mut node: ExprId) -> Option<ExprId> {
     let separate = axes.clone().map(u64::count_ones).sum::<u32>() == axes.clone().fold(0, |a, b| a | b).count_ones();
     (safe && separate && subscripts.iter().all(affine) && axes.clone().any(|axes| axes.count_ones() > 1))
         .then_some(node)
+}
+
+/// The subscripts of a load before any clamp, if each clamped one steps by 1 along some axis.
+fn window_subscripts(load: &Load) -> Option<Vec<Size>> {
+    let plain = |size: Size| {
+        size.unclamped().map(|(plain, _)| plain).filter(|plain| *plain == size || unit_axis(plain).is_some())
+    };
+    load.exact_subscripts()?.into_iter().map(plain).collect()
+}
+
+fn unit_axis(size: &Size) -> Option<usize> {
+    each_axis(size.axes()).find(|&axis| small_step(size, axis) == Some(1))
 }
 
 impl Operand {
@@ -118,7 +131,22 @@ impl Operand {
 
         // The tile shares each evaluation among a few points, or among a few vectors' lanes.
         let sharing = if along.is_some() { reuse.min(5.0) * lanes as f64 } else { reuse.min(2.0 * lanes as f64) };
-        let direct = work(vector);
+        // A border across the vectors masks or gathers them. One along the vectors only chooses them.
+        let at_border =
+            |(id, load): (ExprId, &Load)| match along.filter(|axis| profile.load(id).borders & 1 << axis != 0) {
+                Some(axis) => {
+                    (6.0 * lanes as f64 / job.extents[axis]).min(1.0)
+                        * if load.padding.is_some() { 4.0 } else { 4.0 * lanes as f64 }
+                }
+                None => {
+                    if profile.load(id).borders != 0 && reuse > 1.0 {
+                        0.5
+                    } else {
+                        0.0
+                    }
+                }
+            };
+        let direct = work(vector) + Work::new(loads_in(body, &self.nodes).map(at_border).sum(), 0.0);
         let saved = job.volume(job.all_axes()) / sharing * (direct.compute + (direct.memory - 1.0).max(0.0)) / 2.0;
         let last = subscripts.last().and_then(|size| each_axis(size.axes()).min());
         let own = |axis: usize| {
@@ -185,7 +213,7 @@ impl Operand {
     /// A window keeps its own subscripts. Otherwise each axis is a dimension, in the order of the consumer's loops.
     fn subscripts(&self, profile: &Profile, along: Option<usize>) -> Vec<Size> {
         let (job, stage) = (profile.job, &profile.job.stage);
-        let window = self.window.and_then(|id| stage.body[id].node.as_load()?.exact_subscripts());
+        let window = self.window.and_then(|id| window_subscripts(stage.body[id].node.as_load()?));
         let steps_by_one = |size: &Size| along.is_none_or(|axis| matches!(small_step(size, axis), Some(0 | 1)));
         let mut subscripts = window.filter(|all| all.iter().all(steps_by_one)).unwrap_or_else(|| {
             let loops = [stage.parallel_axes(), job.reduced_axes()].map(|axes| by_distance(axes, &profile.accesses));
@@ -238,7 +266,19 @@ impl Pack {
         stage.rebuild(
             |size| match by_axes {
                 true => size.substitute(&|symbol| dimension(&symbol.into())),
-                false => dimension(size).unwrap_or_else(|| size.clone()),
+                false => dimension(size).unwrap_or_else(|| {
+                    // Clamps stay, around the new axis. It is renumbered last, lest it be taken for an old one.
+                    let inner =
+                        size.unclamped().and_then(|(plain, _)| Some((unit_axis(&plain)?, dimension(&plain)?, plain)));
+                    inner.map_or_else(
+                        || size.clone(),
+                        |(old, new, plain)| {
+                            let whole = Symbol::Local(u32::MAX);
+                            size.replace(Symbol::Axis(old as u32), &(Size::axis(old) - plain + whole))
+                                .replace(whole, &new)
+                        },
+                    )
+                }),
             },
             |body, _, expr, place| body.add(expr.node, expr.ty, place),
         );

@@ -320,18 +320,26 @@ impl<'a> Search<'a> {
             let left = steps as usize % count;
             match known {
                 true => [((steps / count as f64).floor(), count), (f64::from(left > 0), left)],
+                false if self.vector == Some(axis) => [(steps / count as f64, count), (0.25 * (count - 1) as f64, 1)],
                 false => [(steps / count as f64 + 0.2 * (1.0 - 1.0 / count as f64), count), (0.0, 0)],
             }
         };
         let unrolled = unrolls.iter().filter_map(|(axis, _)| *axis).fold(0u64, |all, axis| all | 1 << axis);
         let rest = |axes: u64| each_axis(axes & !unrolled).map(|axis| self.steps(axis)).product::<f64>();
         let (tiles, runs) = (rest(job.stage.parallel_axes()), rest(job.reduced_axes()));
+        // A reduction of unknown length may well be short, and then what follows it counts for more.
+        let unknown = |axis: usize| job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_none());
+        let caution = if each_axis(job.reduced_axes()).any(unknown) {
+            (job.volume(job.reduced_axes()) / 128.0).clamp(1.0, 8.0)
+        } else {
+            1.0
+        };
         let mut total = 0.0;
         for ((many_a, first), (many_b, second)) in
             iproduct!(pieces(unrolls[0]), pieces(unrolls[1])).filter(|(a, b)| a.0 * b.0 > 0.0)
         {
             let tile = |copies| [(unrolls[0].0, first), (unrolls[1].0, second), (unrolls[2].0, copies)];
-            let mut cycles = self.finishing(tile(unrolls[2].1), self.detaches(unrolls));
+            let mut cycles = self.finishing(tile(unrolls[2].1), self.detaches(unrolls)) * caution;
             if self.accumulators > 0 {
                 let pass = |(many, copies): (f64, usize)| many * self.pass(tile(copies.max(1)));
                 let short = unrolls[2].0.is_some_and(|axis| self.steps(axis) <= 4.0);

@@ -6,6 +6,7 @@
 //! ```
 //! The chunks depend on sizes alone and are merged in order, so the number of threads changes no bit.
 
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::stages::{
@@ -121,13 +122,17 @@ impl Splitter<'_> {
     fn is_narrow(&self, stage: &Stage) -> bool {
         let (rank, extents) = (stage.parallel_rank(), self.guess.extents(stage));
         let (results, terms): (f64, f64) = (extents[..rank].iter().product(), extents[rank..].iter().product());
-        let down_columns = stage.loads().any(|(_, load)| {
-            let axes = load.subscripts.iter().map(|one| one.exact().map_or(0, Size::axes)).collect::<Vec<u64>>();
-            let all = axes.iter().fold(0, |all, axes| all | axes).count_ones() as usize == stage.axes.len();
-            all && axes.last().is_some_and(|last| last & stage.parallel_axes() != 0)
-        });
-        let few = results < if down_columns { FEW_COLUMNS } else { FEW_RESULTS };
-        few && terms > LONG * results.min(FEW_RESULTS) && results * terms > 2.0 * CHUNK_POINTS && rank < 31
+        let used = stage.body.axes_used(0);
+        let mut whole =
+            stage.loads().filter(|(id, _)| used[id.index()].count_ones() as usize == stage.axes.len()).peekable();
+        let is_parallel = |one: &Subscript| one.exact().is_some_and(|size| size.axes() & stage.parallel_axes() != 0);
+        let few = match whole.peek().is_some() {
+            // A contraction takes its results many at a time.
+            false => results < FEW_RESULTS || results < FEW_COLUMNS && terms > LONG * results,
+            true if whole.any(|(_, load)| load.subscripts.last().is_some_and(is_parallel)) => results < FEW_COLUMNS,
+            true => results < FEW_RESULTS,
+        };
+        few && terms >= LONG * results.min(FEW_RESULTS) && results * terms > 2.0 * CHUNK_POINTS && rank < 31
     }
 
     fn reduction(&mut self, stage: Stage) -> Vec<Stage> {

@@ -31,6 +31,9 @@ impl Guess {
                 values.entry(symbol).and_modify(|value: &mut i64| *value = each.min(*value)).or_insert(each);
             }
         }
+        // A program with tensors of high rank has short dimensions throughout.
+        let most = values.values().min().map_or(0, |least| if *least < 256 { 2 * least } else { i64::MAX });
+        values.values_mut().for_each(|value| *value = most.min(*value));
         Guess { values }
     }
 

@@ -5,7 +5,7 @@ use super::analysis::Touch;
 use super::arithmetic::lane_of;
 use super::code::Code;
 use super::tile::{Edge, Tile};
-use crate::base::{ScalarType, Size};
+use crate::base::{Isa, ScalarType, Size};
 use crate::loops::{Access, Address, Inst, Lane, Op, Part, Type, Value};
 use crate::schedule::plan::View;
 use crate::schedule::route::Route;
@@ -54,6 +54,13 @@ impl<'a> Tile<'a> {
         if let Some(across) = self.transposing_axis(view, route, lanes).filter(|&axis| self.is_whole(axis)) {
             return self.load_transposed(code, id, view, route, (point, across));
         }
+        if route.gathered != 0
+            && route.unproved == 0
+            && view.element != ScalarType::Bool
+            && let Some(exact) = route.exact_subscripts()
+        {
+            return self.load_lanes(code, view, &view.address(exact), point);
+        }
         let mut spot = self.spot(code, view, route, point, self.place(id));
         let mut inside = None;
         for trouble in std::mem::take(&mut spot.troubles) {
@@ -84,6 +91,24 @@ impl<'a> Tile<'a> {
             }
         }
         value
+    }
+
+    /// Reads a vector lane by lane, from an address that is not linear along it.
+    fn load_lanes(&self, code: &mut Code, view: &View, address: &Size, point: usize) -> Value {
+        let (tile, last) = (&self.analysis.nest.tile, self.active_lanes(point) - 1);
+        let mut vector = None;
+        for lane in 0..tile.lanes {
+            let address = code.address(&self.at_lane(address, point, &last.at_most(lane as i64)));
+            let element =
+                code.builder.load(self.carrier(view, 1), Access { address, element: view.element, part: Part::All });
+            vector = Some(match vector {
+                None => code.builder.splat(element, tile.lanes),
+                Some(vector) => {
+                    code.builder.op(Op::Insert(lane as u8), self.carrier(view, tile.lanes), &[vector, element])
+                }
+            });
+        }
+        vector.expect("a vector has lanes")
     }
 
     /// The lanes of an unchecked access that touch memory.
@@ -205,7 +230,7 @@ impl<'a> Tile<'a> {
             let (access, stride) =
                 (Access { address: spot.address, element: view.element, part }, self.lane_stride(route));
             if lanes == 1 || stride.as_constant() == Some(view.element.bytes() as i64) {
-                code.builder.store(value, access);
+                code.store_some(value, access, &self.active_lanes(point));
             } else {
                 let stride = code.size(&stride);
                 code.builder.store_strided(value, access, stride);
@@ -244,5 +269,23 @@ impl<'a> Tile<'a> {
                 });
             }
         }
+    }
+}
+
+impl Code<'_> {
+    /// Stores the first `count` lanes. Only AVX-512 does that as quickly as all of them, so a mask is avoided if it can be.
+    fn store_some(&mut self, value: Value, access: Access, count: &Size) {
+        let lanes = i64::from(self.builder.ty(value).lanes);
+        let slow = matches!(access.part, Part::Masked(_)) && self.builder.target().isa != Isa::Avx512;
+        let Err(all) = (if slow { self.all_nonnegative(&[count - lanes]) } else { Ok(false) }) else {
+            return self.builder.store(value, access);
+        };
+        let arms = [Part::All, access.part].map(|part| {
+            self.arm(|code| {
+                code.builder.store(value, Access { part, ..access });
+                Vec::new()
+            })
+        });
+        self.builder.choose(all, false, arms);
     }
 }

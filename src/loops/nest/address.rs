@@ -4,7 +4,7 @@ use super::code::Code;
 use super::faults::{Culprit, Trouble};
 use super::tile::Tile;
 use crate::base::size::MAX_EXTENT;
-use crate::base::{Place, Size, Symbol};
+use crate::base::{Place, Size};
 use crate::loops::{Address, Condition, Lane, Op, Type, Value};
 use crate::schedule::plan::View;
 use crate::schedule::route::{Route, small_step};
@@ -101,8 +101,7 @@ impl Tile<'_> {
             Some(step) => code.linear_lanes(&self.at(size, point), step, ty),
             None => {
                 let at_lane = |lane: usize| {
-                    let exact =
-                        self.at(&size.replace(Symbol::Axis(axis as u32), &(Size::axis(axis) + lane as i64)), point);
+                    let exact = self.at_lane(size, point, &(lane as i64).into());
                     if saturate { exact.at_most(MAX_EXTENT).at_least(-MAX_EXTENT) } else { exact }
                 };
                 code.each_lane((0..tile.lanes).map(at_lane), ty)

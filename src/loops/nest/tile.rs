@@ -109,9 +109,15 @@ impl<'a> Tile<'a> {
 
     /// An expression at lane 0 of a point.
     pub fn at(&self, size: &Size, point: usize) -> Size {
+        self.at_lane(size, point, &0.into())
+    }
+
+    /// An expression at one lane of a point.
+    pub fn at_lane(&self, size: &Size, point: usize, lane: &Size) -> Size {
         size.substitute(&|symbol| {
             let Symbol::Axis(axis) = symbol else { return None };
-            Some(&self.cursors[axis as usize].start + self.offset(axis as usize, point))
+            let first = &self.cursors[axis as usize].start + self.offset(axis as usize, point);
+            Some(if self.analysis.nest.tile.vector == Some(axis as usize) { first + lane } else { first })
         })
     }
 
