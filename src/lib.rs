@@ -74,8 +74,8 @@ pub mod build {
 }
 
 pub use api::{
-    Call, Error, ErrorKind, Footprint, Kernel, Operand, Options, Patterns, Program, Result, Results, Role, Signature,
-    Stage, einsum, einsum_into, einsum_source,
+    Call, Constant, Error, ErrorKind, Footprint, Kernel, Operand, Options, Patterns, Program, Result, Results, Role,
+    Signature, Stage, einsum, einsum_into, einsum_source,
 };
 pub use base::Isa;
 pub use ndarray;

@@ -5,7 +5,7 @@ use tcomp_runtime::abi::Entry;
 use crate::base::{Size, Symbol, Target};
 use crate::codegen::{self, jit};
 use crate::rewrite::Matcher;
-use crate::schedule::{self, Schedule};
+use crate::schedule::{self, Hints, Schedule};
 use crate::{fuse, loops, tc};
 
 /// Why compilation stopped.
@@ -43,6 +43,8 @@ pub struct Pipeline<'a> {
     pub fuse: bool,
     /// The user's rewrite rules.
     pub patterns: Option<&'a Matcher<()>>,
+    /// Which inputs are constant, and any advice from tuning.
+    pub hints: &'a Hints,
 }
 
 impl Pipeline<'_> {
@@ -65,7 +67,7 @@ impl Pipeline<'_> {
     /// Loop orders, tiles, threads and buffers.
     pub fn scheduled(&self) -> Result<(Schedule, fuse::Report)> {
         let (func, report) = self.fused()?;
-        Ok((schedule::schedule(&func, &self.specialisation.strides, self.target, &schedule::Hints::default()), report))
+        Ok((schedule::schedule(&func, &self.specialisation.strides, self.target, self.hints), report))
     }
 
     /// The loop IR, and what its caller must know.
@@ -91,6 +93,8 @@ pub struct Interface {
     pub shared_bytes: Size,
     /// The workspace of each worker.
     pub worker_bytes: Size,
+    /// The memory for packed constants: see [`Schedule::kept_bytes`].
+    pub kept_bytes: i64,
     /// Whether any loop may run on several threads.
     pub is_parallel: bool,
     /// The errors that it may end with.
@@ -100,8 +104,8 @@ pub struct Interface {
 impl Interface {
     fn new(schedule: Schedule, sites: Vec<tc::Site>) -> Interface {
         let is_parallel = schedule.is_parallel();
-        let Schedule { symbols, shared_bytes, worker_bytes, .. } = schedule;
-        Interface { symbols, shared_bytes, worker_bytes, is_parallel, sites }
+        let Schedule { symbols, shared_bytes, worker_bytes, kept_bytes, .. } = schedule;
+        Interface { symbols, shared_bytes, worker_bytes, kept_bytes, is_parallel, sites }
     }
 }
 

@@ -2,9 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use smallvec::SmallVec;
-
-use crate::abi::{Entry, Fault};
+use crate::abi::{Entry, Fault, WORKSPACE_ALIGN};
 use crate::{OutOfMemory, View, Workspaces, threads};
 
 /// A kernel's code, with all that it needs for one set of shapes and strides.
@@ -48,14 +46,35 @@ impl Launch {
     /// The code must still be mapped, and must have been compiled for these views' types, shapes and strides and for
     /// this launch's other fields. The views that it writes must be writable.
     pub unsafe fn run(&self, views: &mut [View<'_>], workspaces: &Workspaces) -> Result<(), LaunchError> {
-        let mut arguments = SmallVec::<[i64; 128]>::new();
-        arguments.extend(self.tensors.iter().map(|&position| views[position].as_ptr().expose_provenance() as i64));
-        arguments.extend_from_slice(&self.symbols);
+        // SAFETY: the caller vouches for everything.
+        unsafe { self.run_bound(&[], views, &[], workspaces) }
+    }
+
+    /// Runs a kernel whose arguments have the addresses `constants` before those of the views, and `kept` after them.
+    ///
+    /// # Safety
+    /// As for [`Launch::run`]. The extra words must be those that the code was compiled for.
+    pub unsafe fn run_bound(
+        &self,
+        constants: &[i64],
+        views: &mut [View<'_>],
+        kept: &[i64],
+        workspaces: &Workspaces,
+    ) -> Result<(), LaunchError> {
         let threads = threads(self.threads);
+        // The arguments go before the workspace, so that no number of them needs an allocation.
+        let words = constants.len() + self.tensors.len() + kept.len() + self.symbols.len();
+        let start = (words * size_of::<i64>()).next_multiple_of(WORKSPACE_ALIGN);
+        let bytes = self.workspace_bytes(threads.workers as usize)?.checked_add(start).ok_or(OutOfMemory::Overflow)?;
         let mut fault = Fault::default();
-        let site = workspaces.with(self.workspace_bytes(threads.workers as usize)?, |workspace| {
+        let site = workspaces.with(bytes, |memory| {
+            let (arguments, workspace) = memory.split_at_mut(start);
+            let addresses = self.tensors.iter().map(|&position| views[position].as_ptr().expose_provenance() as i64);
+            let values = constants.iter().copied().chain(addresses).chain(kept.iter().chain(&self.symbols).copied());
+            let slots = arguments.as_chunks_mut().0;
+            values.enumerate().for_each(|(position, value)| slots[position] = value.to_ne_bytes());
             // SAFETY: the caller vouches for the code and the tensors, and the workspace has room for every worker.
-            unsafe { (self.entry)(arguments.as_ptr(), workspace.as_mut_ptr(), &threads, &mut fault) }
+            unsafe { (self.entry)(arguments.as_ptr().cast(), workspace.as_mut_ptr(), &threads, &mut fault) }
         })?;
         if site == 0 { Ok(()) } else { Err(LaunchError::Fault(Fault { site: site.into(), ..fault })) }
     }

@@ -1,21 +1,32 @@
 //! Specialises a def on a call's sizes and strides, and compiles each specialisation once.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use tcomp_runtime::View;
+use tcomp_runtime::{Tensor, View};
 
+use super::bind::Binding;
 use super::cache::Cache;
 use super::error::{Error, Result};
 use super::isolate::isolate;
+use super::kept::Kept;
 use super::layout::Layouts;
+use super::plan::no_workspace;
 use super::sizes::Sizes;
 use super::{ErrorKind, Options, Patterns, Program, Signature};
 use crate::base::{Arch, Isa, Size, Symbol, Target};
 use crate::fuse;
 use crate::pipeline::{self, Code, Pipeline, Specialisation};
+use crate::schedule::Hints;
+
+/// Machine code, and the memory that it keeps packed constants in.
+pub struct Compiled {
+    pub code: Code,
+    pub kept: Option<Kept>,
+}
 
 /// Code that one thread compiles while any others that need it wait.
-type Shared = Arc<OnceLock<Result<Arc<Code>>>>;
+type Shared = Arc<OnceLock<Result<Arc<Compiled>>>>;
 
 /// One def of a program, its options, and the code compiled from it.
 pub struct Def {
@@ -24,6 +35,7 @@ pub struct Def {
     pub number: usize,
     pub options: Options,
     pub target: Target,
+    pub binding: Option<Arc<Binding>>,
     /// Whether each size is left unknown.
     dynamic: Vec<bool>,
     compiled: Cache<Specialisation, Shared>,
@@ -40,10 +52,28 @@ impl Def {
         let isa = options.isa.unwrap_or(Isa::Portable);
         let target = Target::host(options.isa).unwrap_or(Target { arch: Arch::X86_64, isa, fma: true, vnni: false });
         let compiled = Cache::new(options.cache_capacity);
-        Ok(Def { program, number, options: options.clone(), target, dynamic, compiled })
+        Ok(Def { program, number, options: options.clone(), target, binding: None, dynamic, compiled })
     }
 
+    /// This def, which has compiled nothing yet, with some inputs bound.
+    pub fn bound(mut self, binding: Option<Arc<Binding>>) -> Def {
+        let fixed = binding.iter().flat_map(|binding| &binding.signature.bound_sizes);
+        self.dynamic.iter_mut().zip(fixed).for_each(|(dynamic, value)| *dynamic &= value.is_none());
+        Def { binding, ..self }
+    }
+
+    /// The operands that a call supplies.
     pub fn signature(&self) -> &Signature {
+        self.binding.as_ref().map_or(self.whole_signature(), |binding| &binding.signature)
+    }
+
+    /// The tensors that the code takes before those.
+    pub fn constants(&self) -> &[Arc<Tensor>] {
+        self.binding.as_ref().map_or(&[], |binding| &binding.constants)
+    }
+
+    /// The signature in the source, whatever is bound.
+    pub fn whole_signature(&self) -> &Signature {
         &self.program.signatures()[self.number]
     }
 
@@ -62,18 +92,34 @@ impl Def {
         };
         let mut layouts = Layouts::new(self.dynamic.contains(&true));
         let tensors = self.signature().operands.iter().zip(views).filter(|(operand, _)| operand.is_tensor());
+        let constants = self.constants().iter().map(|tensor| {
+            let extents: Vec<Size> = tensor.shape().iter().map(|&extent| Size::constant(extent as i64)).collect();
+            Layouts::new(false).strides(&extents, Some(&tensor.view()))
+        });
         let strides = tensors.map(|(operand, view)| {
             let extents: Vec<Size> = operand.shape.iter().map(|extent| extent.substitute(&value)).collect();
             layouts.strides(&extents, view)
         });
-        (Specialisation { strides: strides.collect(), sizes: fixed }, layouts.values)
+        (Specialisation { strides: constants.chain(strides).collect(), sizes: fixed }, layouts.values)
+    }
+
+    /// Checks that this CPU has the instructions asked for.
+    pub fn can_run(&self) -> Result<()> {
+        Target::host(self.options.isa).map(drop).map_err(|cause| Error::new(ErrorKind::Unsupported, cause))
     }
 
     /// The code of a specialisation.
-    pub fn code(&self, specialisation: &Specialisation) -> Result<Arc<Code>> {
-        Target::host(self.options.isa).map_err(|cause| Error::new(ErrorKind::Unsupported, cause))?;
+    pub fn code(&self, specialisation: &Specialisation) -> Result<Arc<Compiled>> {
+        self.can_run()?;
         let shared = self.compiled.get_or_insert(specialisation.clone(), Shared::default());
-        shared.get_or_init(|| self.with_pipeline(specialisation, |pipeline| pipeline.jit().map(Arc::new))).clone()
+        shared.get_or_init(|| self.compile(specialisation).map(Arc::new)).clone()
+    }
+
+    fn compile(&self, specialisation: &Specialisation) -> Result<Compiled> {
+        let code = self.with_pipeline(specialisation, |pipeline| pipeline.jit())?;
+        let bytes = usize::try_from(code.interface.kept_bytes).unwrap_or(usize::MAX);
+        let kept = (bytes > 0).then(|| Kept::new(bytes)).transpose().map_err(|cause| no_workspace(self, cause))?;
+        Ok(Compiled { code, kept })
     }
 
     /// Runs some of the compiler.
@@ -84,8 +130,13 @@ impl Def {
     ) -> Result<T> {
         let patterns = self.options.patterns.as_ref();
         isolate(|| {
+            let func = match &self.binding {
+                Some(binding) => Cow::Borrowed(&binding.func),
+                None => self.program.lower(self.number)?,
+            };
             let pipeline = Pipeline {
-                func: &*self.program.lower(self.number)?,
+                func: &func,
+                hints: &Hints { constant: (0..self.constants().len()).collect(), ..Hints::default() },
                 specialisation,
                 target: &self.target,
                 fuse: self.options.fuse,

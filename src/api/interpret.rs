@@ -13,7 +13,14 @@ use crate::{interp, sema};
 
 /// Runs a def on a view of each of its operands.
 pub fn run(def: &Def, views: &mut [View<'_>]) -> Result<()> {
-    let signature = def.signature();
+    match &def.binding {
+        Some(binding) => run_whole(def, &mut binding.complete(views)),
+        None => run_whole(def, views),
+    }
+}
+
+fn run_whole(def: &Def, views: &mut [View<'_>]) -> Result<()> {
+    let signature = def.whole_signature();
     let program = def.program.checked("the interpreter")?;
     let known = Sizes::of(signature, views)?;
     let sizes: Vec<i64> = (0..signature.sizes.len()).map(|number| known.get(number).unwrap_or(0)).collect();

@@ -47,9 +47,12 @@ pub struct Footprint {
 
 impl Kernel {
     pub(super) fn new(program: Program, number: usize, options: &Options) -> Result<Kernel> {
-        let def = Def::new(program, number, options)?;
+        Def::new(program, number, options).map(Kernel::from_def)
+    }
+
+    pub(super) fn from_def(def: Def) -> Kernel {
         let runner = Runner::new(&def);
-        Ok(Kernel(Arc::new((def, runner))))
+        Kernel(Arc::new((def, runner)))
     }
 
     pub(crate) fn def(&self) -> &Def {

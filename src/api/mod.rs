@@ -3,6 +3,7 @@
 //! A call goes through two caches. A [`plan::Plan`] holds the outcome of checking one set of shapes and strides, and
 //! points to [`code::Code`], which many plans share when sizes are dynamic.
 
+mod bind;
 mod cache;
 mod call;
 mod code;
@@ -10,6 +11,7 @@ mod einsum;
 mod error;
 mod interpret;
 mod isolate;
+mod kept;
 mod kernel;
 mod layout;
 mod options;
@@ -23,6 +25,7 @@ mod sizes;
 #[cfg(feature = "build")]
 mod staged;
 
+pub use bind::Constant;
 pub use call::Call;
 pub use einsum::{einsum, einsum_into, einsum_source};
 pub use error::{Error, ErrorKind, Result};

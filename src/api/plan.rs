@@ -9,11 +9,10 @@ use tcomp_runtime::abi::{Fault, fill_message};
 use tcomp_runtime::{Fingerprint, Launch, LaunchError, OutOfMemory, View, Workspaces};
 
 use super::cache::Cache;
-use super::code::Def;
+use super::code::{Compiled, Def};
 use super::error::{Error, ErrorKind, Result};
 use super::sizes::Sizes;
 use crate::base::{Diagnostic, Size, Symbol};
-use crate::pipeline::Code;
 use crate::tc::FaultKind;
 
 /// How many threads can each have their latest plan to themselves.
@@ -24,7 +23,7 @@ pub struct Plan {
     fingerprint: Vec<i64>,
     pub launch: Launch,
     /// Keeps the launch's entry point mapped.
-    code: Arc<Code>,
+    compiled: Arc<Compiled>,
 }
 
 impl Plan {
@@ -32,7 +31,8 @@ impl Plan {
         let signature = def.signature();
         let sizes = Sizes::of(signature, views)?;
         let (specialisation, strides) = def.specialise(&sizes, views.iter().map(Some));
-        let code = def.code(&specialisation)?;
+        let compiled = def.code(&specialisation)?;
+        let code = &compiled.code;
         let value = |symbol| match symbol {
             Symbol::Stride(number) => strides[number as usize],
             _ => sizes.value(symbol),
@@ -49,12 +49,12 @@ impl Plan {
             worker_bytes: bytes(&code.interface.worker_bytes)?,
             threads: if code.interface.is_parallel { def.options.threads } else { Some(NonZeroUsize::MIN) },
         };
-        Ok(Plan { fingerprint: fingerprint.into(), launch, code })
+        Ok(Plan { fingerprint: fingerprint.into(), launch, compiled })
     }
 
     fn fault(&self, def: &Def, fault: Fault) -> Error {
         let Some(site) =
-            usize::try_from(fault.site - 1).ok().and_then(|position| self.code.interface.sites.get(position))
+            usize::try_from(fault.site - 1).ok().and_then(|position| self.compiled.code.interface.sites.get(position))
         else {
             return Error::new(ErrorKind::Internal, format_args!("the kernel failed unknown check {}", fault.site));
         };
@@ -81,6 +81,8 @@ struct Slot(Mutex<Option<Arc<Plan>>>);
 pub struct Runner {
     /// The positions of the `size` parameters.
     size_params: Vec<usize>,
+    /// The addresses of the def's constants.
+    constants: Vec<i64>,
     latest: Box<[Slot]>,
     plans: Cache<Vec<i64>, Arc<Plan>>,
     workspaces: Workspaces,
@@ -90,6 +92,7 @@ impl Runner {
     pub fn new(def: &Def) -> Runner {
         Runner {
             size_params: def.signature().operands.iter().positions(|operand| !operand.is_tensor()).collect(),
+            constants: def.constants().iter().map(|tensor| tensor.view().as_ptr().expose_provenance() as i64).collect(),
             latest: (0..SLOTS).map(|_| Slot::default()).collect(),
             plans: Cache::new(def.options.cache_capacity),
             workspaces: Workspaces::new(),
@@ -117,8 +120,15 @@ impl Runner {
             Some(plan) if plan.fingerprint == fingerprint => plan,
             other => other.insert(self.find(def, views, fingerprint)?),
         };
-        // SAFETY: the plan holds the code, and was checked and compiled for views with this fingerprint.
-        unsafe { plan.launch.run(views, &self.workspaces) }.map_err(|error| match error {
+        // SAFETY: the plan holds the code, and was checked and compiled for views with this fingerprint and for the
+        // def's constants. The kept memory is the code's own, and is written only by a call that runs alone.
+        let mut launch =
+            |kept: &[i64]| unsafe { plan.launch.run_bound(&self.constants, views, kept, &self.workspaces) };
+        let outcome = match &plan.compiled.kept {
+            Some(kept) => kept.with(|words| launch(&words)),
+            None => launch(&[]),
+        };
+        outcome.map_err(|error| match error {
             LaunchError::Workspace(cause) => no_workspace(def, cause),
             LaunchError::Fault(fault) => plan.fault(def, fault),
         })
@@ -151,11 +161,11 @@ mod tests {
     }
 
     /// Runs at a shape, and gives the code that was used.
-    fn code((def, runner): &(Def, Runner), shape: (usize, usize)) -> Weak<Code> {
+    fn code((def, runner): &(Def, Runner), shape: (usize, usize)) -> Weak<Compiled> {
         let (x, mut y) = (Array2::<f32>::zeros(shape), Array2::<f32>::zeros(shape));
         let mut views = [View::from(&x), View::from(&mut y)];
         runner.run(def, &mut views).unwrap();
-        Arc::downgrade(&runner.plan(def, &views).unwrap().code)
+        Arc::downgrade(&runner.plan(def, &views).unwrap().compiled)
     }
 
     #[test]

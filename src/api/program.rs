@@ -141,6 +141,12 @@ impl Program {
         }
     }
 
+    /// A program of one function, whose errors point into this source.
+    pub(super) fn with_only(&self, func: tc::Func) -> Program {
+        let (file, source, signatures) = (self.0.file.clone(), self.0.source.clone(), vec![signature_of_func(&func)]);
+        Program(Arc::new(Checked { file, source, warnings: Vec::new(), signatures, defs: Defs::Ir(vec![func]) }))
+    }
+
     /// An error that shows its line of the source.
     pub(super) fn error(&self, kind: ErrorKind, diagnostic: &Diagnostic) -> Error {
         Error::rendered(kind, diagnostic.render(&self.0.file, &self.0.source))

@@ -16,6 +16,10 @@ pub struct Signature {
     /// The parameters, and then the results.
     pub(crate) operands: Vec<Operand>,
     param_count: usize,
+    /// The parameters that `bind` took away, and the shapes of their values.
+    pub(crate) bound: Vec<(Operand, Vec<usize>)>,
+    /// The value of each size that those give.
+    pub(crate) bound_sizes: Vec<Option<i64>>,
 }
 
 /// A parameter or a result.
@@ -43,7 +47,8 @@ pub enum Role {
 impl Signature {
     pub(crate) fn new(name: &str, sizes: &[String], operands: Vec<Operand>) -> Signature {
         let param_count = operands.partition_point(|operand| operand.role != Role::Result);
-        Signature { name: name.into(), sizes: sizes.into(), operands, param_count }
+        let (bound, bound_sizes) = (Vec::new(), vec![None; sizes.len()]);
+        Signature { name: name.into(), sizes: sizes.into(), operands, param_count, bound, bound_sizes }
     }
 
     /// The def's name.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tcomp_runtime::{View, element_count};
 
 use super::error::{Error, Result, bail};
@@ -18,6 +18,7 @@ pub type Shape = SmallVec<[usize; 6]>;
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     Given,
+    Bound,
     Dimension(usize, &'a str),
 }
 
@@ -25,6 +26,7 @@ impl fmt::Display for Origin<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Origin::Given => f.write_str("as given"),
+            Origin::Bound => f.write_str("in the bound inputs"),
             Origin::Dimension(dimension, tensor) => write!(f, "in dimension {dimension} of `{tensor}`"),
         }
     }
@@ -39,7 +41,8 @@ pub struct Sizes<'a> {
 
 impl<'a> Sizes<'a> {
     pub fn new(signature: &'a Signature) -> Sizes<'a> {
-        Sizes { signature, known: smallvec![None; signature.sizes.len()] }
+        let known = signature.bound_sizes.iter().map(|value| value.map(|value| (value, Origin::Bound))).collect();
+        Sizes { signature, known }
     }
 
     /// Checks the views of the first so many operands.
@@ -48,6 +51,7 @@ impl<'a> Sizes<'a> {
         let pairs = || signature.operands.iter().zip(views);
         pairs().try_for_each(|(operand, view)| sizes.learn(operand, view))?;
         pairs().try_for_each(|(operand, view)| sizes.check(operand, view))?;
+        signature.bound.iter().try_for_each(|(operand, shape)| sizes.check_shape(operand, shape))?;
         Ok(sizes)
     }
 
@@ -112,7 +116,11 @@ impl<'a> Sizes<'a> {
 
     /// Checks each dimension of a learnt argument whose sizes are all known.
     pub fn check(&self, operand: &Operand, view: &View<'_>) -> Result<()> {
-        for (dimension, (&extent, size)) in view.shape().iter().zip(&operand.shape).enumerate() {
+        self.check_shape(operand, view.shape())
+    }
+
+    fn check_shape(&self, operand: &Operand, shape: &[usize]) -> Result<()> {
+        for (dimension, (&extent, size)) in shape.iter().zip(&operand.shape).enumerate() {
             if self.unknown(size).is_some() {
                 continue;
             }

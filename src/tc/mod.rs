@@ -1,6 +1,7 @@
 //! The `tc` dialect, and the typed view of it that lowering writes and that fusion and scheduling read.
 
 pub mod bounds;
+pub mod constants;
 pub mod dialect;
 mod expr;
 mod facts;
