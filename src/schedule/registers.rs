@@ -20,6 +20,11 @@ const MISPREDICTION: f64 = 16.0;
 const BODY_BUDGET: f64 = 260.0;
 /// An epilogue of more instructions than this, over the whole tile, gets a loop of its own.
 const EPILOGUE_BUDGET: f64 = 170.0;
+/// How likely a contraction's axis of unknown length is to be short, and how long it then is: a round number, unless windows
+/// slide along it.
+const CHANCE_OF_SHORT: f64 = 0.25;
+const SHORT: f64 = 16.0;
+const SHORT_SLIDE: f64 = 12.0;
 /// Only this many axes of a stage, the innermost, are considered.
 const MAX_CANDIDATES: usize = 7;
 
@@ -318,10 +323,21 @@ impl<'a> Search<'a> {
             let (steps, known) =
                 (self.steps(axis), job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_some()));
             let left = steps as usize % count;
-            match known {
-                true => [((steps / count as f64).floor(), count), (f64::from(left > 0), left)],
-                false if self.vector == Some(axis) => [(steps / count as f64, count), (0.25 * (count - 1) as f64, 1)],
-                false => [(steps / count as f64 + 0.2 * (1.0 - 1.0 / count as f64), count), (0.0, 0)],
+            if known {
+                return [((steps / count as f64).floor(), count), (f64::from(left > 0), left)];
+            }
+            // A length that is not known may be short. Leftover vectors go one by one, and leftover rows as a whole tile.
+            let short = if self.profile.sliding & 1 << axis != 0 { SHORT_SLIDE } else { SHORT }.min(job.extents[axis]);
+            let reused = self.operands.iter().any(|axes| axes & 1 << axis == 0) && !job.stage.axes[axis].reduced;
+            let chance = if reused && job.extents[axis] <= 8.0 * SHORT { CHANCE_OF_SHORT } else { 0.0 };
+            let (few, share) = ((short * steps / job.extents[axis]).ceil(), chance * job.extents[axis] / short);
+            let (count, long) = (count as f64, (1.0 - chance) * steps / count as f64);
+            match self.vector == Some(axis) || job.stage.axes[axis].reduced {
+                true => [
+                    (long + share * (few / count).floor(), count as usize),
+                    (0.25 * (count - 1.0) + share * (few % count), 1),
+                ],
+                false => [(long + share * (few / count).ceil() + 0.2 * (1.0 - 1.0 / count), count as usize), (0.0, 0)],
             }
         };
         let unrolled = unrolls.iter().filter_map(|(axis, _)| *axis).fold(0u64, |all, axis| all | 1 << axis);

@@ -11,7 +11,7 @@ use super::cache::Tiling;
 use super::collapse::collapse;
 use super::job::{Job, each_axis};
 use super::memory::blank_view;
-use super::plan::{Step, View, Views};
+use super::plan::{Span, Step, View, Views};
 use super::registers::{self, Choice, Wish};
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
@@ -269,7 +269,8 @@ impl Planner<'_> {
         let wish = tile.vector.map_or(Wish::Free, Wish::Vector);
         let first = self.member(unit, member.job, reaches.clone(), wish);
         self.enter(unit, first);
-        let second = self.member(unit, second, reaches, Wish::Free);
+        let stays = second.stage.outputs.iter().any(|output| unit.locals.contains(&output.tensor));
+        let second = self.member(unit, second, reaches, if stays { wish } else { Wish::Free });
         self.enter(unit, second);
     }
 
@@ -278,10 +279,26 @@ impl Planner<'_> {
         let (profile, local) = (Profile::new(&job, &unit.views, &self.guess, self.target, &self.advice), |tensor| {
             unit.locals.contains(&tensor)
         });
-        let choice = registers::choose(&profile, wish, &local);
+        let mut choice = registers::choose(&profile, wish, &local);
         let reductions = order::reductions(&profile, choice.tile.vector);
         let outermost = reductions.iter().find(|&&axis| job.long_axes() & 1 << axis != 0);
         let blocking = outermost.and_then(|&axis| blocking::choose(&profile, &choice, axis, &local));
+        if let (Some(blocking), Some(vector), true) = (&blocking, choice.tile.vector, choice.packs.is_empty()) {
+            // Blocks make the reduction short, which may call for another tile.
+            let mut block = job.clone();
+            block.extents[blocking.axis] = (job.extents[blocking.axis] * blocking.share).round();
+            block.spans[blocking.axis] = Some(Span::new(0.into(), (block.extents[blocking.axis] as i64).into()));
+            let advice = Advice { pack: Some(false), ..self.advice.clone() };
+            let again = registers::choose(
+                &Profile::new(&block, &unit.views, &self.guess, self.target, &advice),
+                Wish::Vector(vector),
+                &local,
+            );
+            let reduces_alike = reductions.iter().rev().skip(1).all(|&axis| again.tile.unroll[axis] == 1);
+            if again.tile.vector == Some(vector) && reduces_alike {
+                choice = Choice { cycles: again.cycles / blocking.share, ..again };
+            }
+        }
         let order = [order::parallel(&profile, &choice.tile), reductions].concat();
         Member { job, reaches, choice, order, blocking }
     }

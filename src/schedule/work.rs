@@ -72,6 +72,8 @@ pub struct Profile<'a> {
     pub views: &'a Views,
     /// The decisions that the caller asks for.
     pub advice: &'a Advice,
+    /// A bit for each axis that shares a subscript with a window.
+    pub sliding: u64,
     windows: u64,
 }
 
@@ -82,7 +84,11 @@ impl<'a> Profile<'a> {
         let used = job.axes_used();
         let in_epilogue = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
         let (accesses, pinned) = (job.accesses(views, guess, &used), job.pinned_axes(&used));
-        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice, windows: job.windows() }
+        let windows = job.windows();
+        let subscripts = stage.loads().flat_map(|(_, load)| &load.subscripts).filter_map(|one| one.exact());
+        let sliding =
+            subscripts.map(|size| size.axes()).filter(|axes| axes & windows != 0).fold(0, |all, axes| all | axes);
+        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice, sliding, windows }
     }
 
     /// The access of a load.

@@ -13,8 +13,8 @@ pub struct Counter {
 impl Builder<'_> {
     /// Opens a loop that carries values. Their `current` is for use in the body.
     pub fn open_loop(&mut self, init: &[Value]) -> Vec<Carry> {
-        let (floor, load_floor) = (self.top().floor, self.top().load_floor);
-        self.scopes.push(Scope { floor, load_floor, ..Scope::default() });
+        let Scope { floor, load_floor, index_floor, .. } = *self.top();
+        self.scopes.push(Scope { floor, load_floor, index_floor, ..Scope::default() });
         self.forget_loads();
         init.iter().map(|&init| self.carry(init, self.scopes.len() - 1)).collect()
     }
@@ -68,8 +68,15 @@ impl Builder<'_> {
     /// Opens one arm of a choice.
     pub fn open_arm(&mut self) {
         let depth = self.scopes.len();
-        self.scopes.push(Scope { floor: depth, load_floor: depth, ..Scope::default() });
+        self.scopes.push(Scope { floor: depth, load_floor: depth, index_floor: depth, ..Scope::default() });
         self.forget_loads();
+    }
+
+    /// Opens an arm that usually runs, so that arithmetic on indices may as well be done before it.
+    pub fn open_likely_arm(&mut self) {
+        let (index_floor, depth) = (self.top().index_floor, self.scopes.len());
+        self.open_arm();
+        self.scopes[depth].index_floor = index_floor;
     }
 
     /// Closes an arm.

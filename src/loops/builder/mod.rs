@@ -1,6 +1,7 @@
 //! Builds a function, sharing equal values and placing each outside the loops that it does not vary in.
 //!
-//! A loop's body runs at least once and nothing moves out of a choice, so hoisting never runs what would not have run.
+//! A loop's body runs at least once and only harmless arithmetic on indices moves out of a choice, so hoisting never
+//! runs what could fail.
 //!
 //! Every operation is first simplified, then expanded if the target lacks it, so expansions are shared and hoisted
 //! like anything else. A back end meets only what `expand` and `memory` let through.
@@ -42,6 +43,8 @@ struct Scope {
     floor: usize,
     /// The outermost scope that a load may move to.
     load_floor: usize,
+    /// The outermost scope that harmless arithmetic on indices may move to, even out of a choice.
+    index_floor: usize,
     /// Loads are shared only within one epoch.
     epoch: u32,
     /// In a loop: counters, each with its step.
@@ -185,6 +188,20 @@ impl<'a> Builder<'a> {
         self.forget_loads();
     }
 
+    /// Keeps arithmetic on indices after this point, so that it holds no registers in what comes before.
+    pub fn anchor(&mut self) {
+        let depth = self.scopes.len() - 1;
+        self.scopes[depth].index_floor = depth;
+    }
+
+    /// Reads 64 bits that never change and can always be read. They move as arithmetic on indices does.
+    pub fn load_fixed(&mut self, access: Access) -> Value {
+        let depth = self.top().index_floor;
+        self.place(depth, Key::Load(Type::INDEX, access, self.scopes[depth].epoch), Type::INDEX, |result| {
+            Inst::Load(result, access)
+        })
+    }
+
     /// Stops sharing the loads made so far in this block, so that they hold no registers.
     pub fn forget_loads(&mut self) {
         self.epochs += 1;
@@ -207,7 +224,10 @@ impl<'a> Builder<'a> {
 
     /// An operation that the target has.
     fn native(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
-        let depth = operands.iter().map(|&operand| self.depth(operand)).fold(self.top().floor, usize::max);
+        let harmless =
+            ty == Type::INDEX && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::And | Op::Shl | Op::Shr);
+        let floor = if harmless { self.top().index_floor } else { self.top().floor };
+        let depth = operands.iter().map(|&operand| self.depth(operand)).fold(floor, usize::max);
         let key = Key::Op(op, ty, operands.into());
         let result = self.place(depth, key, ty, |result| Inst::Op(result, op, operands.into()));
         self.origins[result] = Some((op, operands[0]));

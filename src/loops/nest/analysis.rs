@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use crate::base::{Size, Target};
-use crate::schedule::plan::Nest;
+use crate::schedule::plan::{Nest, View};
 use crate::schedule::route::Route;
 use crate::tc::bounds::certain_depths;
 use crate::tc::{ExprId, Subscript};
@@ -40,6 +40,8 @@ pub struct Analysis<'a> {
     /// A tile is in the interior if none of these is negative at any of its points.
     pub interior: Vec<Size>,
 
+    /// Whether a point may be computed twice, in a vector that starts anywhere.
+    pub repeatable: bool,
     /// How many loops are around the test of that.
     pub testing_depth: usize,
 }
@@ -101,6 +103,9 @@ impl<'a> Analysis<'a> {
         let tested = |axis: &usize| bordered & 1 << axis != 0 || nest.spans.contains(&None);
         let testing_depth = nest.order[..rank].iter().rposition(tested).map_or(0, |depth| depth + 1);
 
+        let read = |view: &View| stage.loads().any(|(_, load)| nest.views[&load.tensor].base == view.base);
+        let repeatable = nest.views.values().all(|view| view.panel.is_none())
+            && stage.outputs.iter().all(|output| output.scatter.is_none() && !read(&nest.views[&output.tensor]));
         let certain = certain_depths(stage).iter().map(Option::is_some).collect();
         Analysis {
             nest,
@@ -112,6 +117,7 @@ impl<'a> Analysis<'a> {
             points,
             routes,
             interior,
+            repeatable,
             testing_depth,
         }
     }

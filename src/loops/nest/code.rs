@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::{ScalarType, Size, Symbol, Target};
-use crate::loops::{Access, Address, Block, Builder, Condition, Op, Part, Type, Value};
+use crate::loops::{Access, Address, Block, Builder, Condition, Op, Part, Value};
 use crate::schedule::plan::{FIRST_FREE_LOCAL, SCRATCH, SHARED, Schedule, Span, argument};
 use crate::tc::Site;
 
@@ -21,12 +21,13 @@ pub struct Code<'a> {
     pub builder: Builder<'a>,
     /// The errors of the whole kernel so far.
     pub sites: IndexSet<Site, FxBuildHasher>,
-    /// In a leaf: the symbols that its caller supplies, in order.
-    pub captured: IndexSet<Symbol, FxBuildHasher>,
+    /// In a leaf: the values that its caller supplies, in order.
+    pub captured: IndexSet<Size, FxBuildHasher>,
     /// The counters of the open loops.
     pub(super) counters: Vec<Symbol>,
+    /// Whether this is a leaf.
+    pub(super) is_leaf: bool,
     schedule: &'a Schedule,
-    is_leaf: bool,
     /// What the choices around the current place have found not to be negative.
     facts: Vec<Size>,
     values: FxHashMap<Symbol, Value>,
@@ -62,7 +63,7 @@ impl<'a> Code<'a> {
                 let worker = self.name(worker);
                 return self.size(&(worker * SCRATCH_BYTES + FIRST_SCRATCH));
             }
-            _ if self.is_leaf => self.captured.insert_full(symbol).0,
+            _ if self.is_leaf => return self.capture(symbol.into()),
             SHARED => return self.builder.param(1),
             FAULT => return self.builder.param(3),
             FIRST_SCRATCH => return self.size(&(&schedule.shared_bytes + SHARED)),
@@ -73,8 +74,18 @@ impl<'a> Code<'a> {
                 (None, Err(_)) => (0..schedule.addresses).find(|&at| argument(at) == symbol).expect("a known symbol"),
             },
         };
+        self.supplied(slot)
+    }
+
+    /// In a leaf, the value of an expression that the entry computes.
+    pub fn capture(&mut self, size: Size) -> Value {
+        let slot = self.captured.insert_full(size).0;
+        self.supplied(slot)
+    }
+
+    fn supplied(&mut self, slot: usize) -> Value {
         let address = Address { offset: 8 * slot as i32, ..self.builder.param(0).into() };
-        self.builder.load(Type::INDEX, word(address))
+        self.builder.load_fixed(word(address))
     }
 
     /// Gives a symbol its value.
@@ -179,7 +190,13 @@ impl<'a> Code<'a> {
             Err(holds) => {
                 let known = self.facts.len();
                 self.facts.extend_from_slice(conditions);
-                let taken = self.arm(|code| body(code, values.clone()));
+                if rare {
+                    self.builder.open_arm()
+                } else {
+                    self.builder.open_likely_arm()
+                }
+                let yields = body(self, values.clone());
+                let taken = self.builder.close_arm(yields);
                 self.facts.truncate(known);
                 self.builder.choose(holds, rare, [taken, Block { insts: Vec::new(), yields: values }])
             }

@@ -41,6 +41,7 @@ impl Code<'_> {
     /// Checks a condition on sizes.
     pub fn assert(&mut self, assert: &Assert) {
         self.when_positive(&assert.when, |code| {
+            code.builder.anchor();
             let ((value, overflow), zero) = (code.checked_size(&assert.holds), code.builder.index(0));
             let negative = code.builder.compare(Condition::Lt, value, zero);
             let bad = code.builder.apply(Op::Or, &[negative, overflow]);

@@ -63,10 +63,11 @@ impl Leaves {
         fill(&mut leaf);
         entry.sites = std::mem::take(&mut leaf.sites);
         let captured = std::mem::take(&mut leaf.captured);
-        let may_fail = captured.contains(&code::FAULT);
+        let may_fail = captured.contains(&Size::from(code::FAULT));
         let leaf = FunctionId::new(self.0.insert_full(leaf.builder.finish()).0);
         entry.when_positive(std::slice::from_ref(count), |entry| {
-            let environment = captured.iter().map(|&symbol| entry.symbol(symbol)).collect();
+            entry.builder.anchor();
+            let environment = captured.iter().map(|size| entry.size(size)).collect();
             let threads = parallel.map(|parallel| {
                 let (threads, none, excess) = (entry.builder.param(2), entry.builder.index(0), entry.size(parallel));
                 let worth_it = entry.builder.compare(Condition::Lt, none, excess);

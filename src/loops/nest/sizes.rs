@@ -1,17 +1,45 @@
 //! Size expressions as values, as addresses, and across the lanes of a vector.
 
+use std::collections::BTreeMap;
+
 use smallvec::SmallVec;
 
 use super::code::Code;
-use crate::base::Size;
-use crate::base::size::Atom;
+use crate::base::size::{Atom, Term};
+use crate::base::{Size, Symbol};
 use crate::loops::{Address, Condition, Lane, Op, Type, Value};
 use crate::schedule::route::LANE_REACH;
 
 impl Code<'_> {
     /// The value of an expression, in wrapping arithmetic.
     pub fn size(&mut self, size: &Size) -> Value {
+        let size = if self.is_leaf { &self.with_fixed_parts_supplied(size) } else { size };
         self.evaluate(size, &mut |code, op, a, b| code.builder.apply(op, &[a, b]))
+    }
+
+    /// An expression with its arithmetic on sizes and strides left to the entry, which does it once.
+    fn with_fixed_parts_supplied(&mut self, size: &Size) -> Size {
+        let given = |symbol| matches!(symbol, Symbol::Size(_) | Symbol::Stride(_));
+        if !size.any_symbol(given) {
+            return size.clone();
+        }
+        let mut by_moving: BTreeMap<Vec<Atom>, Vec<Term>> = BTreeMap::new();
+        for term in size.terms() {
+            let is_fixed = |atom: &Atom| !Size::from(atom.clone()).any_symbol(|symbol| !given(symbol));
+            let (fixed, moving): (Vec<Atom>, Vec<Atom>) = term.factors.iter().cloned().partition(is_fixed);
+            by_moving.entry(moving).or_default().push(Term { factors: fixed.into(), coefficient: term.coefficient });
+        }
+        let part = |(moving, fixed): (Vec<Atom>, Vec<Term>)| {
+            let mut factor = Size::from_terms(fixed, 0);
+            if factor.as_constant().is_none() {
+                let value = self.capture(factor);
+                factor = self.name(value);
+            }
+            moving
+                .iter()
+                .fold(factor, |product, atom| product * atom.rebuild(|inner| self.with_fixed_parts_supplied(inner)))
+        };
+        by_moving.into_iter().map(part).sum::<Size>() + size.offset()
     }
 
     /// The value of an expression, and whether any step of computing it overflows.

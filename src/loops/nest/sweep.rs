@@ -27,6 +27,7 @@ impl Analysis<'_> {
         let lengths: Vec<Size> = parallel.map(|span| span.len.clone()).chain(self.nest.when.clone()).collect();
         code.when_positive(&lengths, |code| {
             code.builder.fence();
+            code.builder.anchor();
             self.parallel(code, Tile::new(self), 0);
             code.builder.fence();
         });
@@ -59,6 +60,7 @@ impl Analysis<'_> {
         let (stage, tile) = (&self.nest.stage, &self.nest.tile);
         let (count, width) = (tile.unroll[axis], tile.width(axis) as i64);
         let lanes = width / count as i64;
+        let overlaps = lanes > 1 && self.repeatable && !stage.axes[axis].reduced;
         let whole = if span.longest().is_some_and(|most| most < width) { 0.into() } else { span.len.floor_div(width) };
         let mut carried = code.repeat(&whole, carried, |code, done, carried| {
             visit(code, Cursor { start: done * width + &span.lo, count, edge: Edge::Whole }, carried)
@@ -69,7 +71,12 @@ impl Analysis<'_> {
             _ if width == 1 => carried,
             Some(leftovers) => {
                 for &points in leftovers.iter().filter(|points| **points > 0) {
-                    let edge = if points % lanes == 0 { Edge::Whole } else { Edge::First((points % lanes) as u8) };
+                    let long = span.lengths.iter().flatten().all(|len| len % width != points || *len >= lanes);
+                    let edge = match (points % lanes) as u8 {
+                        0 => Edge::Whole,
+                        some if overlaps && long => Edge::Back(lanes as u8 - some),
+                        some => Edge::First(some),
+                    };
                     let cursor = Cursor { start: start.clone(), count: ((points + lanes - 1) / lanes) as usize, edge };
                     let conditions = [&left - points, -&left + points, &span.len - 1];
                     carried = code.guarded(&conditions, carried, |code, carried| visit(code, cursor, carried));
@@ -89,14 +96,23 @@ impl Analysis<'_> {
                     return visit(code, Cursor { start, count, edge: Edge::Ragged(left) }, carried);
                 }
                 let passes = if count == 1 { 1.into() } else { left.ceil_div(lanes) };
-                code.repeat(&passes, carried, |code, done, carried| {
-                    let edge = if span.len.floor_rem(lanes) == 0.into() {
-                        Edge::Whole
-                    } else {
-                        Edge::Ragged(&left - &done * lanes)
-                    };
-                    visit(code, Cursor { start: start + done * lanes, count: 1, edge }, carried)
-                })
+                let (exact, last) = (span.len.floor_rem(lanes) == 0.into(), &span.lo + &span.len - lanes);
+                let mut pass = |code: &mut Code, moved_back: bool, passes: &Size, carried| {
+                    code.repeat(passes, carried, |code, done, carried| {
+                        let (start, left) = (&start + &done * lanes, &left - done * lanes);
+                        let (start, edge) = match moved_back {
+                            true => (code.settled(&start.at_most(&last)), Edge::Whole),
+                            false => (start, if exact { Edge::Whole } else { Edge::Ragged(left) }),
+                        };
+                        visit(code, Cursor { start, count: 1, edge }, carried)
+                    })
+                };
+                if exact || !overlaps {
+                    return pass(code, false, &passes, carried);
+                }
+                let carried =
+                    code.guarded(&[&span.len - lanes], carried, |code, carried| pass(code, true, &passes, carried));
+                code.rarely(&[-&span.len + (lanes - 1)], carried, |code, carried| pass(code, false, &1.into(), carried))
             }),
         }
     }
@@ -135,7 +151,11 @@ impl Analysis<'_> {
                 0 => span.interval(),
                 count => {
                     let width = (self.nest.tile.width(axis) / self.nest.tile.unroll[axis] * count) as i64;
-                    Interval::up_to(&cursor.start, &(&cursor.start + width))
+                    let back = if let Edge::Back(back) = cursor.edge { back.into() } else { 0 };
+                    Interval::up_to(
+                        &(&cursor.start - if count == 1 { back } else { 0 }),
+                        &(&cursor.start + (width - back)),
+                    )
                 }
             };
             Some((Symbol::Axis(axis as u32), interval))

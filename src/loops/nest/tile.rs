@@ -21,6 +21,8 @@ pub enum Edge {
     Whole,
     /// Only this many lanes of its last vector are.
     First(u8),
+    /// Its last vector is moved back by this many lanes, to end with the range. Some points are computed twice.
+    Back(u8),
     /// Only this many of its points are, if that is fewer than it has. Vectors are masked, and otherwise the
     /// last point of the range is repeated.
     Ragged(Size),
@@ -92,13 +94,16 @@ impl<'a> Tile<'a> {
 
     /// Whether every point is in range along an axis.
     pub fn is_whole(&self, axis: usize) -> bool {
-        matches!(self.cursors[axis].edge, Edge::Whole)
+        matches!(self.cursors[axis].edge, Edge::Whole | Edge::Back(_))
     }
 
     /// How far a point is from the first, along an axis.
     pub fn offset(&self, axis: usize, point: usize) -> Size {
         let (tile, position) = (&self.analysis.nest.tile, self.analysis.position(point, axis) as i64);
         match &self.cursors[axis].edge {
+            Edge::Back(back) if position as usize + 1 == self.cursors[axis].count => {
+                (position * tile.lanes as i64 - i64::from(*back)).into()
+            }
             _ if tile.vector == Some(axis) => (position * tile.lanes as i64).into(),
             Edge::Ragged(left) if position > 0 || self.analysis.nest.stage.axes[axis].reduced => {
                 (left - 1).at_most(position)
