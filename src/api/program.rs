@@ -67,7 +67,8 @@ impl Program {
         isolate(|| {
             let funcs = ir::parse(&tc::dialect::context(), text).and_then(|module| tc::dialect::from_ir(&module));
             let refuse = |error| Error::rendered(ErrorKind::Program, Diagnostic::from(error).render(file, text));
-            let funcs = funcs.map_err(refuse)?;
+            let mut funcs = funcs.map_err(refuse)?;
+            funcs.iter_mut().for_each(tc::Func::drop_fixed_sizes);
             Ok(Program(Arc::new(Checked {
                 file: file.into(),
                 source: text.into(),

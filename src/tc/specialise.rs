@@ -1,16 +1,46 @@
 //! Fixes sizes, and folds what that makes constant.
 
-use super::{Assert, Binary, Body, Compare, Expr, ExprId, Func, Load, Node, Op, Stage, Subscript, Unary};
+use rustc_hash::FxHashSet;
+
+use super::{Assert, Binary, Body, Compare, Expr, ExprId, Func, Load, Node, Op, Param, Stage, Subscript, Unary};
 use crate::base::size::Ranges;
 use crate::base::{Place, ScalarType, Size, Symbol};
 
 impl Func {
     /// Replaces each `Symbol::Size` that has a value in `values`. The others keep their numbers.
     pub fn specialise(&mut self, values: &[Option<i64>]) {
-        let value = |symbol| match symbol {
-            Symbol::Size(number) => values.get(number as usize).copied().flatten().map(Size::constant),
-            _ => None,
-        };
+        self.replace_sizes(|number| values.get(number).copied().flatten().map(Size::constant));
+    }
+
+    /// Removes the sizes that no parameter gives, as those that were fixed, and renumbers the rest.
+    pub fn drop_fixed_sizes(&mut self) {
+        let (given, mut numbers) = (self.given_sizes(), vec![0; self.sizes.len()]);
+        for (old, name) in std::mem::take(&mut self.sizes).into_iter().enumerate().filter(|(old, _)| given[*old]) {
+            numbers[old] = self.sizes.len() as u32;
+            self.sizes.push(name);
+        }
+        for param in &mut self.params {
+            if let Param::Size(number) = param {
+                *number = numbers[*number as usize];
+            }
+        }
+        self.replace_sizes(|old| (numbers[old] != old as u32).then(|| Symbol::Size(numbers[old]).into()));
+    }
+
+    /// For each size, whether it is a parameter or a whole dimension of one.
+    pub(super) fn given_sizes(&self) -> Vec<bool> {
+        let symbols = self.params.iter().flat_map(|param| match *param {
+            Param::Size(number) => vec![Symbol::Size(number)],
+            Param::Input(tensor) | Param::Inout { before: tensor, .. } => {
+                self.tensors[tensor].shape.iter().filter_map(Size::as_symbol).collect()
+            }
+        });
+        let symbols: FxHashSet<Symbol> = symbols.collect();
+        (0..self.sizes.len() as u32).map(|number| symbols.contains(&Symbol::Size(number))).collect()
+    }
+
+    fn replace_sizes(&mut self, new: impl Fn(usize) -> Option<Size>) {
+        let value = |symbol| if let Symbol::Size(number) = symbol { new(number as usize) } else { None };
         let exact = |size: &Size| match size.any_symbol(|symbol| value(symbol).is_some()) {
             true => size.substitute(&value),
             false => size.clone(),

@@ -62,6 +62,17 @@ fn mlir_opts_reprint_runs_to_the_same_bits() {
     }
 }
 
+#[test]
+fn a_size_that_was_fixed_need_not_be_given() {
+    let mut case = Case::new("# sizes: M=3, N=5\ndef f(float(M, N) X) -> (Y) { Y(i, j) = X(i, j) + M * N }");
+    let (mut func, expected) = (case.lowered(), case.run(&Options::new()).unwrap());
+    func.specialise(&[Some(3)]);
+    case.sizes.shift_remove("M");
+    let program = Program::parse_ir("fixed.mlir", &text(&func, Form::Custom)).unwrap();
+    assert_eq!(program.signatures()[0].sizes(), ["N"]);
+    assert_eq!(case.run_in(&program, &Options::new()).unwrap()["Y"].bytes(), expected["Y"].bytes());
+}
+
 /// Drops, repeats or moves a line, or changes a word or number into another that could stand there.
 fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
     if random.u8(..5) == 0 {

@@ -39,7 +39,7 @@ impl Func {
     pub fn verify(&self, place: Place) -> Result<()> {
         let mut verifier = Verifier {
             func: self,
-            known_sizes: vec![false; self.sizes.len()],
+            known_sizes: self.given_sizes(),
             steps: Vec::new(),
             defined: EntitySet::new(),
             visible: SecondaryMap::new(),
@@ -72,18 +72,6 @@ impl Verifier<'_> {
     fn params(&mut self) -> Check {
         let func = self.func;
         ensure!(func.sizes.iter().all_unique(), "two sizes have the same name");
-        for param in &func.params {
-            let given: Vec<Symbol> = match *param {
-                Param::Size(number) => vec![Symbol::Size(number)],
-                Param::Input(tensor) | Param::Inout { before: tensor, .. } => {
-                    func.tensors[tensor].shape.iter().filter_map(Size::as_symbol).collect()
-                }
-            };
-            for symbol in given {
-                let Symbol::Size(number) = symbol else { continue };
-                *self.known_sizes.get_mut(number as usize).ok_or("a size has no name")? = true;
-            }
-        }
         let name = |param: &Param| match *param {
             Param::Size(number) => &func.sizes[number as usize],
             Param::Input(tensor) | Param::Inout { before: tensor, .. } => &func.tensors[tensor].name,
