@@ -13,7 +13,7 @@ use super::trigonometric::sinpi;
 /// Stirling's formula serves above this.
 const LARGE: u8 = 8;
 /// `(log(2 pi) - 1) / 2`
-const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_74;
+const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_7;
 
 /// `gamma(x) = exp(exponent) * above / below`. At a pole, `below` is zero.
 struct Gamma<'a> {
