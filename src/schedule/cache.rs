@@ -14,8 +14,8 @@ pub const HAND_OFF_CYCLES: f64 = 2_500.0;
 const NEAR_BANDWIDTH: f64 = 48.0;
 /// Bytes per cycle from beyond it.
 const FAR_BANDWIDTH: f64 = 12.0;
-/// Starting a new run of consecutive bytes costs as much as this many more.
-const RUN_BYTES: f64 = 384.0;
+/// From there, starting a new run of consecutive bytes costs as much as this many more.
+const RUN_BYTES: f64 = 512.0;
 /// Numbers of threads, and how much each matters.
 const TEAMS: [(f64, f64); 4] = [(2.0, 0.9), (4.0, 0.07), (16.0, 0.025), (64.0, 0.005)];
 
@@ -171,8 +171,9 @@ impl Model {
                     break;
                 }
             }
-            let bandwidth = if bytes.whole > l2 / 2.0 { FAR_BANDWIDTH } else { NEAR_BANDWIDTH };
-            each += exposed * part(bytes) * (1.0 + RUN_BYTES / consecutive.max(16.0)) / bandwidth;
+            let (bandwidth, start) =
+                if bytes.whole > l2 / 2.0 { (FAR_BANDWIDTH, RUN_BYTES) } else { (NEAR_BANDWIDTH, 64.0) };
+            each += exposed * part(bytes) * (1.0 + start / consecutive.max(16.0)) / bandwidth;
         }
         for (bytes, nest) in &self.swept {
             each += part(&self.compute[*nest])
@@ -180,7 +181,10 @@ impl Model {
         }
         let (mut held, mut once, mut shared) = (self.held.iter().map(part).sum::<f64>(), 0.0, Vec::new());
         for packing in &self.packings {
-            let writing = packing.cycles.whole + HAND_OFF_CYCLES + 2.0 * packing.bytes.whole / FAR_BANDWIDTH;
+            // Its lines must first be taken back from the cores that read them in the last call.
+            let writing = packing.cycles.whole
+                + HAND_OFF_CYCLES
+                + (2.0 * packing.bytes.whole + 4.0 * packing.bytes.whole.min(l1)) / FAR_BANDWIDTH;
             let for_all = if packing.kept { 0.0 } else { writing };
             let rereading = part(&packing.bytes)
                 / if packing.bytes.whole > l2 / 2.0 { 3.0 * FAR_BANDWIDTH } else { 4.0 * NEAR_BANDWIDTH };
@@ -195,7 +199,7 @@ impl Model {
             }
         }
         let far = overflow(held, 0.55 * l2) + (held / (16.0 * l2)).min(16.0);
-        each += held * (overflow(held, 0.6 * l1) / NEAR_BANDWIDTH + 2.0 * far / FAR_BANDWIDTH);
+        each += held * (0.25 * overflow(held, 0.6 * l1) / NEAR_BANDWIDTH + 2.0 * far / FAR_BANDWIDTH);
 
         let cycles = each * count * filled + once;
         let idle =

@@ -11,7 +11,7 @@ use crate::base::{Size, Symbol};
 use crate::tc::{Guess, Subscript};
 
 /// From a cache, the processor's own prefetcher keeps up. Tensors of more bytes than this come from memory.
-const BEYOND_CACHES: f64 = (12 << 20) as f64;
+pub const BEYOND_CACHES: f64 = (12 << 20) as f64;
 
 /// Adds prefetches to the nests of a tile. `counter` steps to the next tile.
 pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess) {

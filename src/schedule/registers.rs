@@ -6,6 +6,7 @@ use itertools::{Itertools, iproduct};
 use super::job::{Access, by_distance, each_axis};
 use super::operands::{Operand, Pack, operands};
 use super::plan::RegisterTile;
+use super::prefetch::BEYOND_CACHES;
 use super::work::{Profile, Work, builtin};
 use crate::base::Isa;
 use crate::tc::{Combiner, ExprId, Node, TensorId};
@@ -16,6 +17,8 @@ const LATENCY: f64 = 4.0;
 const LOOP_CYCLES: f64 = 4.0;
 /// The cycles lost at the end of a loop whose length keeps changing.
 const MISPREDICTION: f64 = 16.0;
+/// The cycles of a scalar term that may be past the end of such a loop.
+const MASKED_TERM: f64 = 16.0;
 /// The most instructions in an unrolled loop body.
 const BODY_BUDGET: f64 = 260.0;
 /// An epilogue of more instructions than this, over the whole tile, gets a loop of its own.
@@ -101,6 +104,8 @@ struct Search<'a> {
     /// The registers for each point's accumulators.
     accumulators: usize,
     calls: bool,
+    /// Whether some load comes from beyond the caches, where a few streams at once fetch more than one.
+    from_memory: bool,
     /// The loads that are not packed.
     in_place: Vec<&'a Access>,
     /// The broadcast loads that reach a new cache line at each step of the innermost loop.
@@ -167,6 +172,7 @@ impl<'a> Search<'a> {
                 && job.volume(access.axes) * access.bytes > 32768.0
         };
         Search {
+            from_memory: in_place.clone().any(|access| job.volume(access.axes) * access.bytes > 2.0 * BEYOND_CACHES),
             in_place: in_place.clone().collect(),
             leaping: in_place.clone().filter(leaps).collect(),
             bordered: in_place
@@ -224,6 +230,9 @@ impl<'a> Search<'a> {
         for [a, b] in axes {
             let (firsts, seconds) = match (stage.reductions.is_empty(), b) {
                 (false, _) => (counts(a, &[1, 2, 3, 4, 5, 6, 8]), counts(b, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14])),
+                (true, Some(b)) if self.profile.shared_by_rows(b, 2) > 0.0 => {
+                    (counts(a, &[1, 2]), counts(Some(b), &[2, 4]))
+                }
                 (true, Some(b)) => (counts(a, &[1, 2]), vec![self.lanes.min(self.steps(b) as usize)]),
                 (true, None) => (counts(a, &[1, 2, 4]), vec![1]),
             };
@@ -255,7 +264,11 @@ impl<'a> Search<'a> {
         };
         let job = self.profile.job;
         let short = self.vector.is_none() && by_distance(job.long_axes(), &self.profile.accesses).pop() == Some(axis);
-        !job.stage.is_scatter() && (self.accumulators > 0 || short || self.profile.accesses.iter().any(turns))
+        !job.stage.is_scatter()
+            && (self.accumulators > 0
+                || short
+                || self.profile.shared_by_rows(axis, 2) > 0.0
+                || self.profile.accesses.iter().any(turns))
     }
 
     /// The reduction axis whose loop is innermost, when the vector axis is not one.
@@ -363,7 +376,7 @@ impl<'a> Search<'a> {
                 let leftover = if self.vector == unrolls[2].0 {
                     MISPREDICTION * unrolls[2].1.min(2) as f64
                 } else {
-                    0.6 * self.pass(tile(unrolls[2].1))
+                    MASKED_TERM * (unrolls[2].1 - 1) as f64
                 };
                 cycles += if ragged { runs * (MISPREDICTION + leftover) } else { 0.0 };
                 cycles += runs
@@ -425,11 +438,21 @@ impl<'a> Search<'a> {
         // Each row that is read at once is one more stream for the prefetcher to follow.
         let rows =
             unrolls[..2].iter().filter(|(axis, _)| *axis != self.vector).map(|(_, count)| *count).product::<usize>();
-        let shares = |axis: usize| self.operands.iter().any(|axes| axes & 1 << axis == 0);
-        let lonely =
-            unrolls[..2].iter().any(|(axis, _)| *axis != self.vector && axis.is_some_and(|axis| !shares(axis)));
+        let is_stream = |axis: usize| {
+            let apart =
+                |access: &&Access| access.distance(axis) >= 2048.0 && self.profile.job.long_axes() & !access.axes == 0;
+            self.operands.iter().all(|axes| axes & 1 << axis != 0) || self.in_place.iter().any(apart)
+        };
+        let lonely = unrolls[..2].iter().any(|(axis, _)| *axis != self.vector && axis.is_some_and(is_stream));
         let busy = (work.cycles() * stalls + 0.04 * streamed + waiting + 0.15)
-            * (1.0 + if lonely { 0.03 * rows as f64 } else { 0.0 });
+            * (1.0
+                + if !lonely {
+                    0.0
+                } else if self.from_memory {
+                    0.06 * rows.abs_diff(4) as f64 - 0.3
+                } else {
+                    0.03 * rows as f64
+                });
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
     }
 
@@ -442,6 +465,7 @@ impl<'a> Search<'a> {
             let across = if detached { self.lanes } else { unrolls[1].1 };
             // Rows far apart in a large tensor are streams of their own, and meet in the same sets of the cache.
             let far = unrolls[1].1 > 1
+                && (self.accumulators > 0 || access.node.is_none() && unrolls[1].1 > 4)
                 && unrolls[1].0.is_some_and(|axis| access.distance(axis) >= 2048.0)
                 && profile.is_large(access);
             let each = profile.moving_across(access, written, self.lanes, unrolls[1].0, across)
@@ -451,8 +475,13 @@ impl<'a> Search<'a> {
         let mut work = Self::over(&self.epilogue, outer) + self.moves.iter().map(moved).sum();
         if self.accumulators == 0 {
             work = work + self.at_borders(outer);
+            if let (Some(axis), rows @ 2..) = unrolls[1] {
+                let saved = profile.shared_by_rows(axis, rows) * unrolls[0].1 as f64;
+                let widening = profile.accesses.iter().any(|access| access.node.is_some() && access.bytes < 4.0);
+                work = work + Work::new(f64::from(widening), 1.0) * -saved;
+            }
         }
-        let folded = if written.is_none() { 2.0 * (self.lanes as f64).log2() } else { 0.0 };
+        let folded = if written.is_none() { (self.lanes as f64).log2() } else { 0.0 };
         if detached {
             work = work * if written.is_none() { 2.0 / self.lanes as f64 } else { 1.0 } + Work::new(0.0, 3.0 * points);
         }

@@ -5,11 +5,13 @@ use std::ops::{Add, Mul};
 
 use cranelift_entity::EntityRef;
 
+use rustc_hash::FxHashSet;
+
 use super::Advice;
 use super::job::{Access, Job};
 use super::plan::Views;
-use super::route::gathering;
-use crate::base::{Builtin, ScalarType, Target};
+use super::route::{gathering, small_step};
+use crate::base::{Builtin, ScalarType, Size, Target};
 use crate::loops::{Lane, math};
 use crate::tc::{Binary, Body, ExprId, Guess, Node, Output};
 
@@ -155,6 +157,24 @@ impl<'a> Profile<'a> {
             _ => 1.0,
         };
         Work::new(compute, 0.0)
+    }
+
+    /// How many loads some rows along an axis have in common, as those of a stencil do.
+    pub fn shared_by_rows(&self, axis: usize, rows: usize) -> f64 {
+        let loads =
+            self.job.stage.loads().filter(|(id, _)| self.load(*id).axes & 1 << axis != 0 && !self.load(*id).irregular);
+        let (mut all, mut distinct) = (0, FxHashSet::default());
+        for (id, load) in loads.take(64) {
+            let Some(subscripts) = load.exact_subscripts().filter(|_| self.load(id).strides[axis].is_some()) else {
+                continue;
+            };
+            for row in 0..rows as i64 {
+                let moved = |size: &Size| size + row * small_step(size, axis).unwrap_or(0);
+                distinct.insert((load.tensor, subscripts.iter().map(moved).collect::<Vec<Size>>()));
+                all += 1;
+            }
+        }
+        (all - distinct.len()) as f64
     }
 
     /// Whether an access reaches more than the second-level cache can keep.

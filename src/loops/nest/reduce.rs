@@ -10,7 +10,7 @@ use crate::schedule::plan::Span;
 use crate::tc::{Binary, Combiner, Compare, ExprId, FaultKind, Node, Reduction, Site, Subscript};
 
 /// A float accumulator takes at most this many terms before it is added to the next level's.
-const TERMS_PER_BLOCK: i64 = 1024;
+pub const TERMS_PER_BLOCK: i64 = 1024;
 /// And one of that level takes this many blocks.
 const BLOCKS_PER_GROUP: i64 = 256;
 /// Short loops are unrolled while that makes no more than this many instructions, roughly.
@@ -148,7 +148,10 @@ impl Fold<'_> {
 
     /// One loop. A long sum of floats stops after each block to move its accumulators into those of a higher level.
     fn axis(&self, code: &mut Code, tile: &Tile, depth: usize, span: &Span, values: Vec<Value>) -> Vec<Value> {
-        let Some(block) = self.block(depth, span) else { return self.terms_along(code, tile, depth, span, values) };
+        let short = tile.interior && tile.range.is_some() && !self.analysis.interior.is_empty();
+        let Some(block) = self.block(depth, span).filter(|_| !short) else {
+            return self.terms_along(code, tile, depth, span, values);
+        };
         let (blocks, count) = (span.len.ceil_div(&block), values.len());
         let grouped =
             span.longest().zip(block.as_constant()).is_none_or(|(most, block)| most / block > BLOCKS_PER_GROUP);

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::analysis::Analysis;
 use super::code::Code;
+use super::reduce::TERMS_PER_BLOCK;
 use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
 use crate::base::{Size, Symbol};
@@ -161,7 +162,12 @@ impl Analysis<'_> {
             Some((Symbol::Axis(axis as u32), interval))
         };
         let ranges: Vec<_> = self.nest.spans.iter().enumerate().filter_map(range).collect();
-        let conditions: Vec<Size> = self.interior.iter().map(|condition| condition.interval(&ranges).first).collect();
+        let mut conditions: Vec<Size> =
+            self.interior.iter().map(|condition| condition.interval(&ranges).first).collect();
+        // A range that data decides is usually short, and then its sum needs no blocks.
+        if let Some(range) = tile.range.as_ref().filter(|_| !conditions.is_empty()) {
+            conditions.push(-&range.len + TERMS_PER_BLOCK * self.nest.tile.width(rank) as i64);
+        }
         // A leftover tile along an axis that has a border is at that border.
         let bordered = self.interior.iter().fold(0, |all, condition| all | condition.axes());
         let full = |axis: usize| tile.is_whole(axis) && tile.cursors[axis].count == self.nest.tile.unroll[axis];
