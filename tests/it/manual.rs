@@ -17,9 +17,7 @@ fn run(kernel: &Kernel) -> IndexMap<String, Tensor> {
         .map(|param| {
             let (element, shape) = (param.element(), sized().shape(param.name()).unwrap());
             let values = if element.is_float() { Values::Quarters } else { Values::Between(0, SIZE - 1) };
-            Argument::random(&mut rng, element, shape, values, true)
-                .buffer(&Layout::row_major(param.rank()))
-                .to_tensor()
+            Argument::random(&mut rng, element, shape, values, true).buffer(&Layout::row_major(param.rank())).contents()
         })
         .collect();
     let call =

@@ -149,7 +149,7 @@ impl Buffer {
         self.array.lend(&self.shape, self.writable)
     }
 
-    pub fn to_tensor(&mut self) -> Tensor {
+    pub fn contents(&mut self) -> Tensor {
         Tensor::copy_of(&self.lend().as_view()).unwrap()
     }
 }

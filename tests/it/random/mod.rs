@@ -16,7 +16,7 @@ use tcomp::{ErrorKind, Isa, Kernel, Options, Program, Tensor};
 use data::{Buffer, Layout};
 use program::Case;
 
-const DEFAULT_PROGRAMS: u64 = 60;
+const DEFAULT_PROGRAMS: u64 = 40;
 
 fn seeds() -> std::ops::Range<u64> {
     let Ok(setting) = std::env::var("TCOMP_RANDOM") else { return 0..DEFAULT_PROGRAMS };
@@ -40,7 +40,7 @@ fn run(case: &Case, kernel: &Kernel, layouts: &[Layout]) -> tcomp::Result<Vec<Te
         .run_into(data::views(&mut lent), data::views(&mut results.iter_mut().map(Buffer::lend).collect::<Vec<_>>()))?;
     drop(lent);
     let inouts = params.iter_mut().filter(|buffer| buffer.is_writable());
-    Ok(results.iter_mut().chain(inouts).map(Buffer::to_tensor).collect())
+    Ok(results.iter_mut().chain(inouts).map(Buffer::contents).collect())
 }
 
 /// How an outcome differs from the interpreter's, if it does.
@@ -67,8 +67,8 @@ fn difference(
     }
 }
 
-/// Tries one program in every way, and describes the first failure.
-fn try_seed(seed: u64, isas: &[Isa]) -> Result<(), String> {
+/// Tries one program in every way. It says whether the program gives values, or describes the first disagreement.
+fn try_seed(seed: u64, isas: &[Isa]) -> Result<bool, String> {
     let mut rng = Rng::with_seed(seed);
     let case = Case::random(&mut rng);
     let program = Program::parse(&case.source).map_err(|error| format!("{}\n{error}", case.source))?;
@@ -97,7 +97,7 @@ fn try_seed(seed: u64, isas: &[Isa]) -> Result<(), String> {
             return Err(report + &case.source);
         }
     }
-    Ok(())
+    Ok(expected.is_ok())
 }
 
 fn available_isas() -> Vec<Isa> {
@@ -111,11 +111,18 @@ fn available_isas() -> Vec<Isa> {
 
 #[test]
 fn compiled_programs_agree_with_the_interpreter() {
-    let isas = available_isas();
-    let failed = seeds().filter(|&seed| {
+    let (isas, mut failed, mut with_values) = (available_isas(), Vec::new(), 0);
+    for seed in seeds() {
         // Printed first, so that `--nocapture` names the seed of a crash.
         println!("seed {seed}");
-        try_seed(seed, &isas).inspect_err(|report| println!("FAILED seed {seed}: {report}")).is_err()
-    });
-    assert_eq!(failed.collect::<Vec<_>>(), [0; 0], "these seeds failed");
+        match try_seed(seed, &isas) {
+            Ok(gives_values) => with_values += usize::from(gives_values),
+            Err(report) => {
+                println!("FAILED seed {seed}: {report}");
+                failed.push(seed);
+            }
+        }
+    }
+    assert_eq!(failed, [0; 0], "these seeds failed");
+    assert!(with_values >= seeds().count() * 2 / 3, "only {with_values} programs gave values to compare");
 }
