@@ -4,7 +4,7 @@ use super::scalar::Scalar;
 use crate::base::{Combiner, Compare, ScalarType};
 
 /// How many terms of a float sum are added before their sum joins the total.
-const BLOCK: usize = 4096;
+const BLOCK: usize = 64;
 
 /// The terms of one element, folded as they come.
 pub struct Fold {
