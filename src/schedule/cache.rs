@@ -3,6 +3,8 @@
 //! Small tiles recompute halos, repack operands and reread inputs. Large ones overflow caches and leave threads idle.
 //! The search starts from one tile and keeps cutting the axis that costs least. It never looks at the thread count.
 
+use itertools::iproduct;
+
 use super::job::each_axis;
 use crate::base::Target;
 
@@ -15,7 +17,9 @@ const NEAR_BANDWIDTH: f64 = 48.0;
 /// Bytes per cycle from beyond it.
 const FAR_BANDWIDTH: f64 = 12.0;
 /// From there, starting a new run of consecutive bytes costs as much as this many more.
-const RUN_BYTES: f64 = 512.0;
+const RUN_BYTES: f64 = 768.0;
+/// The most rounds of trading one axis for another.
+const MAX_TRADES: usize = 6;
 /// Numbers of threads, and how much each matters.
 const TEAMS: [(f64, f64); 4] = [(2.0, 0.9), (4.0, 0.07), (16.0, 0.025), (64.0, 0.005)];
 
@@ -115,6 +119,27 @@ pub struct Tiling {
 impl Model {
     /// The best tiling found.
     pub fn search(&self, target: &Target) -> Tiling {
+        let mut best = self.descend(target);
+        // The descent never undoes a cut, so see whether trading one axis for another does better.
+        for _ in 0..MAX_TRADES {
+            let trade = |(longer, shorter): (usize, Option<usize>)| {
+                let mut lengths = self.recut(&best.lengths, longer, |pieces| [(pieces / 2.0).floor().max(1.0)])?;
+                if let Some(shorter) = shorter.filter(|shorter| *shorter != longer) {
+                    lengths = self.recut(&lengths, shorter, |pieces| [2.0 * pieces])?;
+                }
+                Some(self.estimate(lengths, target))
+            };
+            let trades = iproduct!(0..self.cuts.len().min(8), (0..self.cuts.len().min(8)).map(Some)).filter_map(trade);
+            match trades.min_by(|a, b| a.score.total_cmp(&b.score)) {
+                Some(next) if next.score < best.score => best = next,
+                _ => break,
+            }
+        }
+        best
+    }
+
+    /// The best of the tilings met by starting with one tile and cutting, again and again, the axis that costs least.
+    fn descend(&self, target: &Target) -> Tiling {
         let start = self.cuts.iter().map(|cut| match cut.advised {
             _ if cut.fixed => cut.unit,
             Some(length) => ((length / cut.unit).round().max(1.0) * cut.unit).min(cut.extent),
@@ -123,24 +148,13 @@ impl Model {
         let mut current = self.estimate(start.collect(), target);
         let mut best = current.clone();
         loop {
-            let shorter = |at: usize| {
-                let (cut, mut lengths) = (&self.cuts[at], current.lengths.clone());
-                let pieces = (cut.extent / lengths[at]).ceil();
-                let next = |pieces: f64| (cut.extent / pieces / cut.unit).ceil() * cut.unit;
-                let more =
-                    [(pieces * 1.3).ceil(), 2.0 * pieces, f64::MAX].map(|n| if n % 2.0 == 1.0 { n + 1.0 } else { n });
-                lengths[at] = more.into_iter().map(next).find(|length| *length < lengths[at])?;
-                Some(self.estimate(lengths, target))
-            };
+            let more = |pieces: f64| [(pieces * 0.65).ceil() * 2.0, 2.0 * pieces, f64::MAX];
+            let shorter = |at: usize| Some(self.estimate(self.recut(&current.lengths, at, more)?, target));
             let gain = |next: &Tiling| {
-                (next.cycles / current.cycles).ln()
-                    / (self.count(&next.lengths) / self.count(&current.lengths)).ln().max(0.01)
+                let tiles = self.count(&next.lengths) / self.count(&current.lengths);
+                (next.cycles / current.cycles).ln() / tiles.ln().max(0.01)
             };
-            match (0..self.cuts.len())
-                .filter(|&at| self.cuts[at].advised.is_none())
-                .filter_map(shorter)
-                .min_by(|a, b| gain(a).total_cmp(&gain(b)))
-            {
+            match (0..self.cuts.len()).filter_map(shorter).min_by(|a, b| gain(a).total_cmp(&gain(b))) {
                 Some(next) if next.cycles < 2.0 * best.score => current = next,
                 _ => return best,
             }
@@ -148,6 +162,19 @@ impl Model {
                 best = current.clone();
             }
         }
+    }
+
+    /// Some lengths, with one axis in another number of pieces: the first of those offered that changes its length.
+    fn recut<const N: usize>(&self, lengths: &[f64], at: usize, pieces: impl Fn(f64) -> [f64; N]) -> Option<Vec<f64>> {
+        let (cut, mut lengths) =
+            (Some(&self.cuts[at]).filter(|cut| !cut.fixed && cut.advised.is_none())?, lengths.to_vec());
+        let (now, length) = ((cut.extent / lengths[at]).ceil(), |pieces: f64| {
+            ((cut.extent / pieces / cut.unit).ceil() * cut.unit).min(cut.extent)
+        });
+        let moves =
+            |pieces: &f64| if *pieces > now { length(*pieces) < lengths[at] } else { length(*pieces) > lengths[at] };
+        lengths[at] = length(pieces(now).into_iter().find(moves)?);
+        Some(lengths)
     }
 
     fn count(&self, lengths: &[f64]) -> f64 {
@@ -164,9 +191,15 @@ impl Model {
         let mut each: f64 = self.compute.iter().map(|cycles| part(cycles) + 30.0).sum();
         for Traffic { bytes, run, exposed } in &self.traffic {
             let mut consecutive = run.0;
-            for &(length, cut) in &run.1 {
+            for (at, &(length, cut)) in run.1.iter().enumerate() {
                 let share = cut.map_or(1.0, |cut| lengths[cut] / self.cuts[cut].extent);
-                consecutive *= length * share;
+                // Along the last axis, the next tile goes on where this one ends.
+                consecutive *= length
+                    * if at + 1 == run.1.len() && bytes.cuts.count_ones() == 1 && consecutive * length >= bytes.whole {
+                        1.0
+                    } else {
+                        share
+                    };
                 if share < 1.0 {
                     break;
                 }
@@ -199,7 +232,7 @@ impl Model {
             }
         }
         let far = overflow(held, 0.55 * l2) + (held / (16.0 * l2)).min(16.0);
-        each += held * (0.25 * overflow(held, 0.6 * l1) / NEAR_BANDWIDTH + 2.0 * far / FAR_BANDWIDTH);
+        each += held * (overflow(held, 0.5 * l1) / NEAR_BANDWIDTH + 2.0 * far / FAR_BANDWIDTH);
 
         let cycles = each * count * filled + once;
         let idle =

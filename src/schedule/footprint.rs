@@ -1,6 +1,6 @@
 //! Describes a unit to the search for its tiles: what each member computes, reads, keeps and packs.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;
 use super::cache::{Amount, Cut, Model, Packing, Traffic};
@@ -26,7 +26,7 @@ impl Planner<'_> {
         };
         let cuts = (0..unit.members[0].reaches.len()).map(cut).collect();
         let mut model = Model { cuts, threaded: self.slices.is_none(), ..Model::default() };
-        let mut seen = FxHashSet::default();
+        let mut seen = FxHashMap::default();
         for member in &unit.members {
             let (job, stage) = (&member.job, &member.job.stage);
             let accesses = job.accesses(&unit.views, &self.guess, &job.axes_used());
@@ -42,11 +42,12 @@ impl Planner<'_> {
             for access in accesses.iter().filter(|access| !packed(access) && own.insert((access.tensor, access.axes))) {
                 let axes = access.axes & !windows;
                 let bytes = self.amount(member, axes, job.volume(axes) * access.bytes);
-                let again = !seen.insert((access.tensor, bytes.cuts));
+                let passes = seen.entry((access.tensor, bytes.cuts)).and_modify(|passes| *passes += 1).or_insert(1);
                 match (unit.locals.contains(&access.tensor), access.node) {
                     (true, Some(_)) => {}
                     (true, None) => model.held.push(bytes),
-                    (false, _) if again => model.held.push(bytes),
+                    (false, _) if *passes == 2 => model.held.push(bytes),
+                    (false, _) if *passes > 2 => {}
                     (false, _) => {
                         if access.node.is_none() && member.blocking.is_some() {
                             model.held.push(Amount { whole: bytes.whole / 4.0, ..bytes.clone() });

@@ -9,7 +9,7 @@ use super::plan::RegisterTile;
 use super::prefetch::BEYOND_CACHES;
 use super::work::{Profile, Work, builtin};
 use crate::base::Isa;
-use crate::tc::{Combiner, ExprId, Node, TensorId};
+use crate::tc::{Combiner, ExprId, Node, Reduction, TensorId};
 
 /// The cycles from one use of an accumulator to the next.
 const LATENCY: f64 = 4.0;
@@ -466,7 +466,7 @@ impl<'a> Search<'a> {
             // Rows far apart in a large tensor are streams of their own, and meet in the same sets of the cache.
             let far = unrolls[1].1 > 1
                 && (self.accumulators > 0 || access.node.is_none() && unrolls[1].1 > 4)
-                && unrolls[1].0.is_some_and(|axis| access.distance(axis) >= 2048.0)
+                && [unrolls[1].0, written].into_iter().flatten().any(|axis| access.distance(axis) >= 2048.0)
                 && profile.is_large(access);
             let each = profile.moving_across(access, written, self.lanes, unrolls[1].0, across)
                 + Work::new(0.0, if far { 6.0 } else { 0.0 });
@@ -481,11 +481,17 @@ impl<'a> Search<'a> {
                 work = work + Work::new(f64::from(widening), 1.0) * -saved;
             }
         }
+        let merging = |reduction: &Reduction| match reduction.combiner {
+            Combiner::Add | Combiner::Mul => 1.0,
+            Combiner::Min | Combiner::Max => 3.0,
+            Combiner::ArgMin | Combiner::ArgMax => 12.0,
+        };
+        let merge: f64 = profile.job.stage.reductions.iter().map(merging).sum();
         let folded = if written.is_none() { (self.lanes as f64).log2() } else { 0.0 };
         if detached {
             work = work * if written.is_none() { 2.0 / self.lanes as f64 } else { 1.0 } + Work::new(0.0, 3.0 * points);
         }
-        work.compute += (self.accumulators as f64 * points) * (folded + unrolls[2].1 as f64);
+        work.compute += points * (merge * (folded + unrolls[2].1 as f64 - 1.0) + self.accumulators as f64);
         let stalls = if self.accumulators == 0 && (self.calls || work.compute > 8.0 * points) {
             1.0 + 0.3 / points
         } else {

@@ -193,7 +193,7 @@ impl<'a> Profile<'a> {
                 Some(1.0) => Work::new(converting, slots),
                 Some(-1.0) => Work::new(1.0 + converting, slots),
                 Some(step @ 2.0..=4.0) if access.node.is_some() => Work::new(1.5 * step, step),
-                None if access.irregular => Work::new(2.0 * lanes, 2.5 * lanes),
+                None if access.irregular => Work::new(3.0 * lanes, 3.0 * lanes),
                 None => Work::new(1.5 * lanes, lanes),
                 // Lanes in lines of their own wait for each line, and long if the tensor is too large for the cache.
                 Some(step) => {
