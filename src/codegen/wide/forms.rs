@@ -63,6 +63,8 @@ pub struct Form {
     pub memory_bytes: u8,
     /// How many it reads to broadcast, or 0 if it cannot.
     pub broadcast_bytes: u8,
+    /// Whether it has an EVEX prefix.
+    pub evex: bool,
     /// The kind of its immediate, if it has one.
     pub immediate: OpKind,
 }
@@ -165,7 +167,7 @@ fn describe(code: Code, evex: bool) -> Option<(Form, Vec<Slot>)> {
     let flexible = slots.iter().position(|slot| slot.shape.is_some() && slot.memory_bytes.is_some()).map(|at| at as u8);
     let (memory_bytes, broadcast_bytes) =
         slots.iter().find_map(|slot| Some((slot.memory_bytes?, slot.broadcast_bytes))).unwrap_or_default();
-    Some((Form { code, flexible, memory_bytes, broadcast_bytes, immediate }, slots))
+    Some((Form { code, flexible, memory_bytes, broadcast_bytes, evex, immediate }, slots))
 }
 
 /// The encoding with the shortest immediate, and then with memory allowed latest.

@@ -123,7 +123,9 @@ pub fn build(form: Form, arguments: &[Argument]) -> Instruction {
                 instruction.set_memory_index(memory.index);
                 instruction.set_memory_index_scale(memory.scale);
                 instruction.set_memory_displacement64(memory.displacement as u64);
-                instruction.set_memory_displ_size(memory.displ_size);
+                // Bochs, which runs AVX-512 code on machines without it, misreads short EVEX displacements of these.
+                let is_long = form.evex && matches!(form.memory_bytes, 1 | 2) && memory.displ_size != 0;
+                instruction.set_memory_displ_size(if is_long { 8 } else { memory.displ_size });
                 instruction.set_is_broadcast(memory.is_broadcast);
             }
             Argument::Immediate(value) => {

@@ -92,7 +92,7 @@ pub enum Operand {
     Def(View),
     /// A register that is read.
     Use(View),
-    /// A register that starts as a copy of another and is then updated. No other operand shares it.
+    /// A register that starts as a copy of another and is then updated.
     Tied(View, Virtual),
     /// Memory.
     Memory(Memory),

@@ -44,9 +44,12 @@ impl Allocator<'_> {
         self.pinned = uses.iter().filter_map(|&id| self.places[id].register).fold(0, |set, real| set | real.bit());
         let place = |(at, &operand): (u8, &Operand)| self.read(operand, inst.form.flexible == Some(at));
         let mut arguments: SmallVec<[Argument; 4]> = (0..).zip(&inst.operands).map(place).collect();
+        // A gather is the one instruction that updates two registers, and it faults if any of its three are the same.
+        let is_gather = matches!(inst.operands[..], [Operand::Tied(..), _, Operand::Tied(..)]);
         for (operand, argument) in inst.operands.iter().zip(&mut arguments) {
             if let Operand::Tied(def, source) = *operand {
-                let real = self.duplicate(source, def.id, uses.iter().filter(|&&id| id == source).count() == 1);
+                let real =
+                    self.duplicate(source, def.id, !is_gather || uses.iter().filter(|&&id| id == source).count() == 1);
                 self.assign(def.id, real);
                 *argument = Argument::Register(real, def.bytes);
             }

@@ -100,7 +100,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn load_splat(&mut self, ty: Type, memory: Memory) -> View {
-        let doubles = if ty.bytes() > 16 { Vbroadcastsd } else { Vmovddup };
+        let doubles = if ty.bytes() > 16 { Vbroadcastsd } else { Vpbroadcastq };
         let mnemonic = by_size(ty.lane.bytes(), [Vpbroadcastb, Vpbroadcastw, Vbroadcastss, doubles]);
         self.define(mnemonic, ty, &[sized(memory, ty.lane.bytes())])
     }
