@@ -74,7 +74,7 @@ pub struct Forms {
     isa: Isa,
     known: FxHashMap<(Mnemonic, u64), Form>,
     /// The codes of a mnemonic, with or without EVEX.
-    candidates: FxHashMap<(Mnemonic, bool), Vec<(Form, Vec<Slot>)>>,
+    candidates: FxHashMap<(Mnemonic, bool), Vec<Described>>,
 }
 
 impl Forms {
@@ -98,6 +98,9 @@ impl Forms {
         })
     }
 }
+
+/// A form, and what each of its operands may be.
+type Described = (Form, Vec<Slot>);
 
 /// What one operand of a code may be.
 #[derive(Clone, Copy, Default)]
@@ -148,7 +151,7 @@ impl Slot {
 }
 
 /// A code's form and operands, if it has the wanted kind of prefix and takes only what leaves use.
-fn describe(code: Code, evex: bool) -> Option<(Form, Vec<Slot>)> {
+fn describe(code: Code, evex: bool) -> Option<Described> {
     use Mnemonic::{Add, And, Cmp, Imul, Or, Sub, Xor};
     let name = format!("{code:?}");
     let name = if evex { name.strip_prefix("EVEX_")? } else { name.trim_start_matches("VEX_") };
@@ -171,7 +174,7 @@ fn describe(code: Code, evex: bool) -> Option<(Form, Vec<Slot>)> {
 }
 
 /// The encoding with the shortest immediate, and then with memory allowed latest.
-fn best(candidates: &[(Form, Vec<Slot>)], shapes: &[Shape]) -> Option<Form> {
+fn best(candidates: &[Described], shapes: &[Shape]) -> Option<Form> {
     let suits = |slots: &[Slot]| {
         slots.len() == shapes.len() && slots.iter().zip(shapes).all(|(slot, &shape)| slot.accepts(shape))
     };

@@ -343,7 +343,7 @@ impl<'a> Selector<'a> {
                     match self.uses[*result] {
                         1 if is_condition || matches!(op, Op::Neg | Op::Extract(_)) => {}
                         // Each user may absorb a negation, but only one could absorb its operand.
-                        ..MANY if *op == Op::Neg => _ = self.get(operands[0]),
+                        uses if uses < MANY && *op == Op::Neg => _ = self.get(operands[0]),
                         _ => _ = self.get(*result),
                     }
                 }
