@@ -35,9 +35,9 @@ impl Build {
 
     /// From a build script: compiles the defs of a file for Cargo's target, and links them into the crate.
     ///
-    /// The wrappers, a module for each def, go in a file of `OUT_DIR` that is named after the symbol if one is given, and
-    /// otherwise after the source: `include!(concat!(env!("OUT_DIR"), "/kernels.rs"));`. A fixed size applies to each def
-    /// that has it.
+    /// The wrappers, a module for each def, go in one file of `OUT_DIR`. It is named after the symbol, or else the entry,
+    /// or else the source: `include!(concat!(env!("OUT_DIR"), "/kernels.rs"));`. A fixed size applies to each def that
+    /// has it.
     pub fn link(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, folder) = (path.as_ref(), PathBuf::from(variable("OUT_DIR")?));
         instruct("rerun-if-changed", &path.display().to_string());
@@ -45,7 +45,8 @@ impl Build {
         let program = Program::parse_file(&path.display().to_string(), &source)?;
         program.warnings().iter().for_each(|warning| instruct("warning", warning));
 
-        let stem = self.symbol.clone().unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+        let given = self.symbol.clone().or_else(|| self.entry.as_deref().map(identifier));
+        let stem = given.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
         // The symbols of two crates, or of two versions of one, must not meet in a program.
         let origin = (variable("CARGO_PKG_NAME")?, variable("CARGO_PKG_VERSION")?, &stem);
         let library = format!("tcomp_{:016x}", FxBuildHasher.hash_one(origin));

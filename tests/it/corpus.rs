@@ -10,7 +10,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use tcomp::tc::Func;
-use tcomp::{Options, Program, Role, ScalarType, Tensor, bf16, f16, lower, sema};
+use tcomp::{Call, Kernel, Operand, Options, Program, Role, ScalarType, Tensor, bf16, f16, lower, sema};
 
 /// The results and the `inout` tensors of a run, by name.
 pub type Outputs = IndexMap<String, Tensor>;
@@ -64,11 +64,7 @@ impl Case {
     /// Runs the def of this name in another program, on the same inputs.
     pub fn run_in(&self, program: &Program, options: &Options) -> tcomp::Result<Outputs> {
         let kernel = program.kernel_with(&self.name, options)?;
-        let (mut random, mut inputs) = (fastrand::Rng::with_seed(1), Vec::new());
-        let mut call = self.sizes.iter().try_fold(kernel.call(), |call, (name, value)| call.size(name, *value))?;
-        for param in kernel.signature().params().iter().filter(|param| param.is_tensor()) {
-            inputs.push((param, self.input(param.element(), &call.shape(param.name())?, &mut random)));
-        }
+        let (mut inputs, mut call) = (self.inputs(&kernel)?, self.call(&kernel)?);
         for (param, tensor) in &mut inputs {
             call = call.arg(param.name(), tensor.view_mut())?;
         }
@@ -76,6 +72,17 @@ impl Case {
         let updated = inputs.into_iter().filter(|(param, _)| param.role() == Role::Inout);
         outputs.extend(updated.map(|(param, tensor)| (param.name().to_owned(), tensor)));
         Ok(outputs)
+    }
+
+    /// A tensor for each parameter that is not a size.
+    pub fn inputs<'a>(&self, kernel: &'a Kernel) -> tcomp::Result<Vec<(&'a Operand, Tensor)>> {
+        let (call, mut random) = (self.call(kernel)?, fastrand::Rng::with_seed(1));
+        let params = kernel.signature().params().iter().filter(|param| param.is_tensor());
+        params.map(|param| Ok((param, self.input(param.element(), &call.shape(param.name())?, &mut random)))).collect()
+    }
+
+    fn call<'a>(&self, kernel: &'a Kernel) -> tcomp::Result<Call<'a>> {
+        self.sizes.iter().try_fold(kernel.call(), |call, (name, value)| call.size(name, *value))
     }
 
     /// Floats are multiples of 1/32 in -1 to 1, which every float type holds, and whose sums are often exact.

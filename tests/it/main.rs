@@ -1,6 +1,8 @@
 //! The integration tests, as one binary so that they link once.
 
 mod allocations;
+#[cfg(all(feature = "build", target_os = "linux"))]
+mod aot;
 mod api;
 #[cfg(feature = "cli")]
 mod cli;
