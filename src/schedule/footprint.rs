@@ -1,5 +1,6 @@
 //! Describes a unit to the search for its tiles: what each member computes, reads, keeps and packs.
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;
@@ -8,6 +9,10 @@ use super::job::{Access, each_axis};
 use super::operands::{FAR, Operand, likely_length, loads_in};
 use super::unit::{Member, Unit};
 use crate::base::Size;
+use crate::tc::sharing::Reach;
+
+/// Tiles are not made longer than this to suit the register tiles of all their members.
+const MAX_UNIT: usize = 96;
 
 fn least_common_multiple(a: usize, b: usize) -> usize {
     (1..=b).map(|times| a * times).find(|multiple| multiple % b == 0).unwrap_or(a * b)
@@ -19,10 +24,17 @@ impl Planner<'_> {
         let cut = |at: usize| {
             let exact = unit.members.iter().filter(|member| member.reaches[at].is_identity());
             let extent = exact.clone().map(|member| member.job.extents[member.reaches[at].axis]).fold(1.0, f64::max);
-            let unit_of = |member: &Member| member.choice.tile.width(member.reaches[at].axis);
+            // Whole register tiles of the costliest members, as far as that keeps tiles small, and whole vectors of all.
+            let by_cost = exact.sorted_by(|a, b| b.choice.cycles.total_cmp(&a.choice.cycles));
+            let multiple = by_cost.fold(1, |unit, member| {
+                let (tile, axis) = (&member.choice.tile, member.reaches[at].axis);
+                let whole = least_common_multiple(unit, tile.width(axis));
+                let small = unit == 1 || whole <= MAX_UNIT.min(extent as usize / 4);
+                if small { whole } else { least_common_multiple(unit, tile.width(axis) / tile.unroll[axis]) }
+            });
             let advised = self.advice.tiles.get(unit.cut_name(at)).map(|length| f64::from(*length));
             let fixed = unit.members[0].job.chunked && unit.members[0].reaches[at].axis == 0;
-            Cut { extent, unit: exact.map(unit_of).fold(1, least_common_multiple) as f64, fixed, advised }
+            Cut { extent, unit: multiple as f64, fixed, advised }
         };
         let cuts = (0..unit.members[0].reaches.len()).map(cut).collect();
         let mut model = Model { cuts, threaded: self.slices.is_none(), ..Model::default() };
@@ -103,11 +115,20 @@ impl Planner<'_> {
                 (&pack.operand, pack.subscripts.iter().map(|size: &Size| likely_length(job, size)).product());
             let bytes = bytes(operand, elements);
             sweep(operand, &bytes);
+            let starts_on_panels = |reach: &Reach, cut: &Cut| {
+                let tile = &member.choice.tile;
+                reach.is_identity()
+                    && (tile.vector != Some(reach.axis) || cut.unit as usize % tile.width(reach.axis) == 0)
+            };
             let shareable = self.slices.is_none()
                 && !job.chunked
                 && job.skip.as_ref().is_none_or(|skip| Some(skip.axis) != member.choice.tile.vector)
                 && loads_in(body, &operand.nodes).all(|(_, load)| !unit.written.contains(&load.tensor))
-                && member.reaches.iter().all(|reach| reach.is_identity() || operand.axes & 1 << reach.axis == 0);
+                && member
+                    .reaches
+                    .iter()
+                    .zip(&model.cuts)
+                    .all(|(reach, cut)| operand.axes & 1 << reach.axis == 0 || starts_on_panels(reach, cut));
             packings.push(Packing {
                 cycles: self.amount(member, operand.axes, pack.cycles),
                 bytes,

@@ -8,6 +8,7 @@ mod assemble;
 mod blocking;
 mod cache;
 mod collapse;
+mod cycles;
 mod display;
 mod footprint;
 mod hoist;

@@ -14,3 +14,4 @@ mod language;
 mod manual;
 mod mlir;
 mod random;
+mod schedule;

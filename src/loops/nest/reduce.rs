@@ -234,7 +234,10 @@ impl Fold<'_> {
         };
         let size = (self.accumulators.len() + self.nodes.len()) as i64 * if tile.interior { 1 } else { 4 };
         let calls = self.nodes.iter().any(|&id| matches!(nest.stage.body[id].node, Node::Call(..)));
-        let short = !calls && self.passes(depth).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
+        // Outside a loop, a `min` that loses NaN might be moved away from the test for that.
+        let short = !calls
+            && !self.optimistic
+            && self.passes(depth).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
         match span.len.as_constant().filter(|_| short && nest.tile.width(axis) == 1) {
             Some(len) => {
                 for step in 0..len {

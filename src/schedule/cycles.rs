@@ -1,0 +1,399 @@
+//! Estimates the cycles of a job for each shape of register tile, with its data in the first-level cache.
+
+use cranelift_entity::EntityRef;
+use itertools::{Itertools, iproduct};
+
+use super::job::{Access, each_axis};
+use super::operands::{Operand, Pack};
+use super::prefetch::BEYOND_CACHES;
+use super::work::{Profile, Work, builtin};
+use crate::base::Isa;
+use crate::tc::{Combiner, ExprId, Node, Reduction, TensorId};
+
+/// The cycles from one use of an accumulator to the next.
+const LATENCY: f64 = 4.0;
+/// The cycles to enter and leave a loop.
+const LOOP_CYCLES: f64 = 4.0;
+/// The cycles lost at the end of a loop whose length keeps changing, or to a scalar term that may be past that end.
+const MISPREDICTION: f64 = 16.0;
+/// The most instructions in an unrolled loop body.
+const BODY_BUDGET: f64 = 260.0;
+/// An epilogue of more instructions than this, over the whole tile, gets a loop of its own.
+const EPILOGUE_BUDGET: f64 = 170.0;
+/// Rows this many bytes apart are streams of their own, and meet in the same sets of the cache.
+const STREAM_BYTES: f64 = 2048.0;
+/// How likely a contraction's axis of unknown length is to be short.
+const CHANCE_OF_SHORT: f64 = 0.25;
+/// How long it then is: a round number, as of channels.
+const SHORT: f64 = 16.0;
+/// Or an awkward one, if windows slide along it.
+const SHORT_SLIDE: f64 = 12.0;
+
+/// How many points or vectors a tile has along an axis.
+#[derive(Clone, Copy)]
+pub struct Unroll {
+    /// The axis. With none, the count is 1.
+    pub axis: Option<usize>,
+    /// The count.
+    pub count: usize,
+}
+
+impl Default for Unroll {
+    fn default() -> Unroll {
+        Unroll { axis: None, count: 1 }
+    }
+}
+
+/// A register tile.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    /// Along the vector axis, if that is parallel, and otherwise along any parallel axis.
+    pub columns: Unroll,
+    /// Along another parallel axis.
+    pub rows: Unroll,
+    /// Along the innermost reduction axis, with accumulators of their own.
+    pub copies: Unroll,
+}
+
+impl Shape {
+    /// The count along an axis.
+    pub fn along(self, axis: usize) -> usize {
+        self.distinct(1 << axis) as usize
+    }
+
+    /// At how many of its points something that uses some axes differs.
+    fn distinct(self, axes: u64) -> f64 {
+        let used = |unroll: &Unroll| unroll.axis.is_some_and(|axis| axes & 1 << axis != 0);
+        [self.columns, self.rows, self.copies].into_iter().filter(used).map(|unroll| unroll.count as f64).product()
+    }
+
+    fn points(self) -> f64 {
+        self.distinct(u64::MAX)
+    }
+
+    /// Its points once the copies have been merged.
+    fn results(self) -> Shape {
+        Shape { copies: Unroll::default(), ..self }
+    }
+
+    fn parallel_axes(self) -> impl Iterator<Item = usize> + Clone {
+        self.columns.axis.into_iter().chain(self.rows.axis)
+    }
+
+    /// Some work, given by the axes that it uses, over the whole tile.
+    fn total<'w>(self, work: impl IntoIterator<Item = &'w (u64, Work)>) -> Work {
+        work.into_iter().map(|(axes, work)| *work * self.distinct(*axes)).sum()
+    }
+}
+
+/// The costs that hold for every tile with one vector axis.
+pub struct Estimator<'a> {
+    /// The job.
+    pub profile: &'a Profile<'a>,
+    /// The vector axis.
+    pub vector: Option<usize>,
+    /// Its lanes.
+    pub lanes: usize,
+    /// The work of the innermost loop, by the axes that it uses. The last is done at every point.
+    terms: Vec<(u64, Work)>,
+    /// The axes of each operand.
+    operands: Vec<u64>,
+    /// The arithmetic of the outputs, by the axes that it uses.
+    epilogue: Vec<(u64, Work)>,
+    /// The accesses of the outputs, or none for a store that will be made consecutive.
+    moves: Vec<Option<&'a Access>>,
+    /// The loads that are not packed.
+    in_place: Vec<&'a Access>,
+    /// Of those, the broadcasts that reach a new cache line at each step of the innermost loop.
+    leaping: Vec<&'a Access>,
+    /// Whether one of them comes from beyond the caches.
+    from_memory: bool,
+    /// The registers for each point's accumulators.
+    accumulators: usize,
+    /// Whether the innermost loop calls a built-in.
+    calls: bool,
+}
+
+fn by_axes(all: impl IntoIterator<Item = (u64, Work)>) -> Vec<(u64, Work)> {
+    let sorted = all.into_iter().sorted_by_key(|(axes, _)| *axes);
+    sorted.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) }).collect()
+}
+
+impl<'a> Estimator<'a> {
+    /// Sums up a job, given which of its operands are packed.
+    pub fn new(
+        profile: &'a Profile,
+        vector: Option<usize>,
+        lanes: usize,
+        packs: &[Pack],
+        direct: &[Operand],
+        local: &impl Fn(TensorId) -> bool,
+    ) -> Self {
+        let (job, stage) = (profile.job, &profile.job.stage);
+        let packed = |id: ExprId| packs.iter().any(|pack| pack.operand.node == id);
+        let (mut in_terms, mut terms) = (vec![false; stage.body.len()], Vec::new());
+        stage.reductions.iter().for_each(|reduction| in_terms[reduction.term.index()] = true);
+        for (id, expr) in stage.body.iter().rev() {
+            let axes = profile.used[id.index()];
+            if in_terms[id.index()] && packed(id) {
+                terms.push((axes, Work::new(0.0, 1.0)));
+            } else if in_terms[id.index()] && axes & job.reduced_axes() != 0 {
+                terms.push((axes, profile.node(id, vector, lanes)));
+                expr.node.operands().iter().for_each(|operand| in_terms[operand.index()] = true);
+            }
+        }
+        let folding = stage.reductions.iter().map(|reduction| match reduction.combiner {
+            Combiner::Add if reduction.contract => f64::from(!profile.target.fma),
+            Combiner::Add if job.pairs => f64::from(!profile.target.vnni),
+            Combiner::ArgMin | Combiner::ArgMax => 6.0,
+            _ => 1.0,
+        });
+        terms.push((job.all_axes(), Work::new(folding.sum(), 0.0)));
+
+        let written = vector.filter(|&axis| !stage.axes[axis].reduced);
+        let in_epilogue = |id: ExprId| profile.in_epilogue[id.index()];
+        let arithmetic = stage.body.iter().filter(|(id, expr)| in_epilogue(*id) && !matches!(expr.node, Node::Load(_)));
+        let moves = profile.accesses.iter().filter(|access| access.node.is_none_or(in_epilogue));
+        let is_read = |id: ExprId| in_terms[id.index()] && !packed(id) || in_epilogue(id);
+        let in_place: Vec<&Access> =
+            profile.accesses.iter().filter(|access| access.node.is_some_and(is_read)).collect();
+        let (innermost, bytes) =
+            (super::order::reductions(profile, vector).pop(), |access: &Access| job.volume(access.axes) * access.bytes);
+        let leaps = |access: &&Access| {
+            let broadcast = vector.is_some_and(|axis| access.axes & 1 << axis == 0) && !local(access.tensor);
+            broadcast
+                && innermost.is_some_and(|axis| access.distance(axis) >= 64.0)
+                && bytes(access) > profile.target.l1_bytes() as f64
+        };
+        let mut innermost_nodes =
+            stage.body.iter().filter(|(id, _)| in_terms[id.index()] || stage.reductions.is_empty());
+        Estimator {
+            profile,
+            vector,
+            lanes,
+            terms: by_axes(terms),
+            operands: packs.iter().map(|pack| &pack.operand).chain(direct).map(|operand| operand.axes).collect(),
+            epilogue: by_axes(arithmetic.map(|(id, _)| (profile.used[id.index()], profile.node(id, written, lanes)))),
+            moves: moves.map(|access| (access.node.is_some() || !local(access.tensor)).then_some(access)).collect(),
+            leaping: in_place.iter().copied().filter(leaps).collect(),
+            from_memory: in_place.iter().any(|access| bytes(access) > 2.0 * BEYOND_CACHES),
+            in_place,
+            accumulators: stage.reductions.iter().map(|one| 1 + usize::from(one.combiner.gives_index())).sum(),
+            calls: innermost_nodes.any(|(_, expr)| builtin(&expr.node, expr.ty).is_some()),
+        }
+    }
+
+    /// The vector axis, if it is parallel.
+    pub fn written(&self) -> Option<usize> {
+        self.vector.filter(|&axis| !self.profile.job.stage.axes[axis].reduced)
+    }
+
+    /// How many vectors or points lie along an axis.
+    pub fn steps(&self, axis: usize) -> f64 {
+        (self.profile.job.extents[axis] / if self.vector == Some(axis) { self.lanes as f64 } else { 1.0 }).ceil()
+    }
+
+    /// Whether the outputs are better computed in a loop of their own: they are much code, or would be scalar code.
+    pub fn detaches(&self, shape: Shape) -> bool {
+        let (job, results) = (self.profile.job, shape.results());
+        let size = results.total(&self.epilogue).compute;
+        let scalar = self.written() != self.vector && job.volume(job.stage.parallel_axes()) >= 8.0;
+        let costly = results.points() > 1.0 && size > EPILOGUE_BUDGET || scalar && size > 20.0 * results.points();
+        costly && self.accumulators > 0 && !job.stage.is_scatter()
+    }
+
+    /// Whether a tile's live values fit in registers, and its code in the budget.
+    pub fn fits(&self, shape: Shape) -> bool {
+        let (Shape { columns, rows, copies }, target, points) = (shape, self.profile.target, shape.points() as usize);
+        if points == 1 {
+            return true;
+        }
+        if self.accumulators == 0 {
+            let size = shape.total(&self.epilogue).compute + (self.moves.len() * points) as f64;
+            return size <= if rows.count > 1 { 4.0 * BODY_BUDGET } else { BODY_BUDGET / 2.0 };
+        }
+        // The operands that the longer side does not change stay in registers while it moves.
+        let (long, short) = if columns.count <= rows.count { (rows, columns) } else { (columns, rows) };
+        let unchanged = |axes: &&u64| long.count > 1 && long.axis.is_some_and(|axis| **axes & 1 << axis == 0);
+        let held = self.operands.iter().filter(unchanged).count() * short.count;
+        let each = self.terms.last().map_or(0.0, |(_, work)| work.compute);
+        let temporaries = 1 + if self.calls || each > 4.0 { 3 } else { usize::from(each > 1.0) };
+        let needed = self.accumulators * points + held + temporaries + usize::from(target.isa == Isa::Portable);
+        let work = shape.total(&self.terms);
+        let in_flight = if target.isa == Isa::Avx512 { 12 } else { 8 };
+        needed <= target.vector_registers()
+            && work.compute + work.memory <= BODY_BUDGET
+            && (copies.count == 1 || points <= in_flight)
+    }
+
+    /// The cycles of the whole job.
+    pub fn cycles(&self, shape: Shape) -> f64 {
+        let job = self.profile.job;
+        let unrolled = shape.parallel_axes().chain(shape.copies.axis).fold(0u64, |all, axis| all | 1 << axis);
+        let others = |axes: u64| each_axis(axes & !unrolled).map(|axis| self.steps(axis)).product::<f64>();
+        let (planes, runs) = (others(job.stage.parallel_axes()), others(job.reduced_axes()));
+        // A reduction of unknown length may well be short, and then what follows it counts for more.
+        let unknown = each_axis(job.reduced_axes())
+            .any(|axis| job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_none()));
+        let caution = if unknown { (job.volume(job.reduced_axes()) / 128.0).clamp(1.0, 8.0) } else { 1.0 };
+        let detached = self.detaches(shape);
+        let tiles =
+            iproduct!(self.pieces(shape.columns), self.pieces(shape.rows)).map(|((across, columns), (down, rows))| {
+                let tile = Shape { columns, rows, ..shape };
+                across * down * (caution * self.finishing(tile, detached) + runs * self.innermost_loop(tile))
+            });
+        let several = shape.columns.axis.is_some_and(|axis| self.steps(axis) > shape.columns.count as f64);
+        let rows: f64 = self.pieces(shape.rows).map(|(many, _)| many).sum();
+        planes
+            * (tiles.sum::<f64>() * (1.0 + 0.002 * shape.copies.count as f64)
+                + if several { rows * LOOP_CYCLES } else { 0.0 })
+    }
+
+    /// The whole tiles along an axis and the leftover ones: how many there are of each.
+    fn pieces(&self, whole: Unroll) -> impl Iterator<Item = (f64, Unroll)> + Clone + use<> {
+        let (job, count) = (self.profile.job, whole.count as f64);
+        let [full, (leftovers, left)] = match whole.axis.map(|axis| (axis, self.steps(axis))) {
+            None => [(1.0, 1), (0.0, 1)],
+            Some((axis, steps)) if job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_some()) => {
+                [((steps / count).floor(), whole.count), ((steps % count).min(1.0), (steps % count) as usize)]
+            }
+            // A length that is not known may be short. Leftover vectors go one by one, and leftover rows as a tile.
+            Some((axis, steps)) => {
+                let (extent, reduced) = (job.extents[axis], job.stage.axes[axis].reduced);
+                let short = if self.profile.sliding & 1 << axis != 0 { SHORT_SLIDE } else { SHORT }.min(extent);
+                let reused = !reduced && self.operands.iter().any(|axes| axes & 1 << axis == 0);
+                let chance = if reused && extent <= 8.0 * SHORT { CHANCE_OF_SHORT } else { 0.0 };
+                let (few, often) = ((short * steps / extent).ceil(), chance * extent / short);
+                let long = (1.0 - chance) * steps / count;
+                match self.vector == Some(axis) || reduced {
+                    true => [
+                        (long + often * (few / count).floor(), whole.count),
+                        (0.25 * (count - 1.0) + often * (few % count), 1),
+                    ],
+                    false => [(long + often * (few / count).ceil() + 0.2 * (1.0 - 1.0 / count), whole.count), (0.0, 1)],
+                }
+            }
+        };
+        [(full.0, whole), (leftovers, Unroll { count: left, ..whole })].into_iter().filter(|(many, _)| *many > 0.0)
+    }
+
+    /// One run of a tile's innermost reduction loop.
+    fn innermost_loop(&self, shape: Shape) -> f64 {
+        let Some(axis) = shape.copies.axis else { return 0.0 };
+        let passes: f64 =
+            self.pieces(shape.copies).map(|(many, copies)| many * self.pass(Shape { copies, ..shape })).sum();
+        let ends = match (&self.profile.job.spans[axis], self.vector == Some(axis)) {
+            (Some(_), _) => 0,
+            (None, true) => 1 + shape.copies.count.min(2),
+            (None, false) => shape.copies.count,
+        };
+        passes + ends as f64 * MISPREDICTION + if self.steps(axis) <= 4.0 { 0.5 } else { LOOP_CYCLES }
+    }
+
+    /// One pass of it.
+    fn pass(&self, shape: Shape) -> f64 {
+        let work = shape.total(&self.terms) + self.at_borders(shape) + Work::new(0.0, -self.shared_by_windows(shape));
+        // Vectors come from further away than broadcast elements do.
+        let vectors = self.terms.iter().filter(|(axes, _)| self.vector.is_some_and(|axis| axes & 1 << axis != 0));
+        let lines = |access: &&Access| {
+            shape.distinct(
+                shape
+                    .parallel_axes()
+                    .filter(|&axis| access.distance(axis) >= 32.0)
+                    .fold(0, |all, axis| all | 1 << axis),
+            )
+        };
+        let waiting = 0.04 * shape.total(vectors).memory + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
+        let busy = (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape);
+        busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
+    }
+
+    /// A long chain of instructions keeps the units busy only beside others.
+    fn stalls(&self, shape: Shape, work: Work) -> f64 {
+        if self.calls || work.compute > 8.0 * shape.points() { 1.0 + 0.3 / shape.points() } else { 1.0 }
+    }
+
+    /// Rows that are read at once are streams for the prefetcher to follow. From cache one is best, and from memory
+    /// a few.
+    fn streams(&self, shape: Shape) -> f64 {
+        let mut axes = shape.parallel_axes().filter(|&axis| Some(axis) != self.vector);
+        let rows = axes.clone().map(|axis| shape.along(axis) as f64).product::<f64>();
+        let read_once = |access: &&&Access| self.profile.job.long_axes() & !access.axes == 0;
+        let is_stream = |axis: usize| {
+            self.operands.iter().all(|axes| axes & 1 << axis != 0)
+                || self.in_place.iter().filter(read_once).any(|access| access.distance(axis) >= STREAM_BYTES)
+        };
+        match (axes.any(is_stream), self.from_memory) {
+            (false, _) => 1.0,
+            (true, false) => 1.0 + 0.03 * rows,
+            (true, true) => 0.7 + 0.06 * (rows - 4.0).abs(),
+        }
+    }
+
+    /// The loads that one step of a short window finds left in registers by the step before.
+    fn shared_by_windows(&self, shape: Shape) -> f64 {
+        let room = 2 * self.accumulators * shape.points() as usize <= self.profile.target.vector_registers();
+        let (Some(across), Some(window), true) = (shape.rows.axis, shape.copies.axis, room && shape.copies.count == 1)
+        else {
+            return 0.0;
+        };
+        let (rows, taps) = (shape.rows.count as f64, self.steps(window));
+        let slides = |access: &&&Access| {
+            taps <= 5.0 && access.distance(window) > 0.0 && access.strides[across] == access.strides[window]
+        };
+        let loads: f64 = self.in_place.iter().filter(slides).map(|access| shape.distinct(access.axes)).sum();
+        loads * (1.0 - (rows + taps - 1.0) / (rows * taps))
+    }
+
+    /// The checks of the tiles that touch a border, spread over all tiles.
+    fn at_borders(&self, shape: Shape) -> Work {
+        let inside = |axis: usize| (1.0 - 2.0 * shape.along(axis) as f64 / self.steps(axis)).max(0.0);
+        let checks = |access: &&Access| {
+            let share =
+                1.0 - each_axis(access.borders & self.profile.job.stage.parallel_axes()).map(inside).product::<f64>();
+            Work::new(2.0, 2.0) * (share * shape.distinct(access.axes))
+        };
+        self.in_place.iter().filter(|access| access.borders != 0).map(checks).sum()
+    }
+
+    /// What a tile does outside its reduction loops.
+    fn finishing(&self, shape: Shape, detached: bool) -> f64 {
+        let (results, horizontal) = (shape.results(), self.written() != self.vector);
+        let moves = self.moves.iter().map(|access| self.moving(*access, results, detached));
+        let mut work = results.total(&self.epilogue) + moves.sum();
+        if self.accumulators == 0 {
+            let shared = shape.rows.axis.map_or(0.0, |axis| self.profile.shared_by_rows(axis, shape.rows.count));
+            let widening = self.in_place.iter().any(|access| access.bytes < 4.0);
+            work = work
+                + self.at_borders(shape)
+                + Work::new(f64::from(widening), 1.0) * (-shared * shape.columns.count as f64);
+            return work.cycles() * self.stalls(shape, work) + 0.4;
+        }
+        if detached {
+            work =
+                work * if horizontal { 2.0 / self.lanes as f64 } else { 1.0 } + Work::new(0.0, 3.0 * results.points());
+        }
+        let merging = |reduction: &Reduction| match reduction.combiner {
+            Combiner::Add | Combiner::Mul => 1.0,
+            Combiner::Min | Combiner::Max => 3.0,
+            Combiner::ArgMin | Combiner::ArgMax => 12.0,
+        };
+        let merges = shape.copies.count as f64 - 1.0 + if horizontal { (self.lanes as f64).log2() } else { 0.0 };
+        let each =
+            merges * self.profile.job.stage.reductions.iter().map(merging).sum::<f64>() + self.accumulators as f64;
+        (work + Work::new(each * results.points(), 0.0)).cycles() + 2.0
+    }
+
+    /// One access of the outputs, over a tile.
+    fn moving(&self, access: Option<&Access>, shape: Shape, detached: bool) -> Work {
+        let Some(access) = access else { return Work::new(0.0, 2.0 * shape.points()) };
+        let (profile, rows) = (self.profile, shape.rows);
+        let many =
+            rows.count > if self.accumulators > 0 { 1 } else { 4 } && (self.accumulators > 0 || access.node.is_none());
+        let apart = rows.axis.into_iter().chain(self.written()).any(|axis| access.distance(axis) >= STREAM_BYTES);
+        let missing = Work::new(0.0, if many && apart && profile.is_large(access) { 6.0 } else { 0.0 });
+        let across = if detached { self.lanes } else { rows.count };
+        (profile.moving_across(access, self.written(), self.lanes, rows.axis, across) + missing)
+            * shape.distinct(access.axes)
+    }
+}

@@ -1,0 +1,244 @@
+//! Each thing that the scheduler does is done where it should be, for every instruction set, and gives the right answer.
+
+use tcomp::base::{Arch, Size, Target};
+use tcomp::fuse::fuse;
+use tcomp::schedule::plan::{Nest, Step};
+use tcomp::schedule::{Hints, Schedule, schedule};
+use tcomp::{Isa, Options, loops};
+
+use crate::corpus::{Case, assert_close};
+
+const ISAS: [Isa; 3] = [Isa::Portable, Isa::Avx2, Isa::Avx512];
+
+fn target(isa: Isa) -> Target {
+    Target { arch: Arch::X86_64, isa, fma: true, vnni: false }
+}
+
+fn scheduled(case: &Case, isa: Isa) -> Schedule {
+    let (func, _) = fuse(case.specialised(), None).unwrap();
+    let params = func.params.iter().filter_map(|param| param.tensor());
+    let row_major = |tensor| {
+        let shape: &[Size] = &func.tensors[tensor].shape;
+        (1..=shape.len()).map(|after| shape[after..].iter().cloned().product()).collect()
+    };
+    let strides: Vec<Vec<Size>> = params.chain(func.results.iter().map(|(_, tensor)| *tensor)).map(row_major).collect();
+    schedule(&func, &strides, &target(isa), &Hints::default())
+}
+
+fn nests(steps: &[Step]) -> Vec<&Nest> {
+    let inside = |step| match step {
+        &Step::Nest(ref nest) => vec![&**nest],
+        Step::Repeat { body, .. } | Step::Tiles { body, .. } => nests(body),
+        Step::Assert(_) => Vec::new(),
+    };
+    steps.iter().flat_map(inside).collect()
+}
+
+fn case(sizes: &str, source: &str) -> Case {
+    Case::new(&format!("# sizes: {sizes}\n{source}"))
+}
+
+/// Checks that a schedule has some property on every instruction set.
+#[track_caller]
+fn assert_fires(case: &Case, fired: impl Fn(&Schedule) -> bool) {
+    for isa in ISAS {
+        let schedule = scheduled(case, isa);
+        assert!(fired(&schedule), "for {isa:?}:\n{schedule}");
+    }
+}
+
+/// The same, and that the kernel agrees with the interpreter wherever it can run, at fixed and dynamic sizes.
+#[track_caller]
+fn check(sizes: &str, source: &str, fired: impl Fn(&Schedule) -> bool) {
+    let case = case(sizes, source);
+    assert_fires(&case, fired);
+    let expected = case.run(&Options::new().interpret(true)).unwrap();
+    for isa in ISAS.into_iter().filter(|isa| Target::host(Some(*isa)).is_ok()) {
+        assert_close(&case.run(&Options::new().isa(isa)).unwrap(), &expected, &format!("{source} for {isa:?}"));
+    }
+    assert_close(&case.run(&Options::new().all_dynamic()).unwrap(), &expected, source);
+}
+
+fn any_nest(test: impl Fn(&Nest) -> bool) -> impl Fn(&Schedule) -> bool {
+    move |schedule| nests(&schedule.steps).into_iter().any(&test)
+}
+
+fn says(text: &'static str) -> impl Fn(&Schedule) -> bool {
+    move |schedule| schedule.to_string().contains(text)
+}
+
+fn stores_nothing_whole(schedule: &Schedule) -> bool {
+    schedule.stored.iter().all(|(name, _)| name.ends_with("(packed)"))
+}
+
+fn workspace(schedule: &Schedule) -> i64 {
+    (&schedule.shared_bytes + &schedule.worker_bytes).as_constant().unwrap()
+}
+
+const MATMUL: &str = "def f(float(M, K) A, float(K, N) B) -> (C) { C(m, n) +=! A(m, k) * B(k, n) }";
+const ATTENTION: &str = "def f(float(T, D) Q, float(T, D) K, float(T, D) V) -> (O) {
+    Dot(i, j) +=! Q(i, d) * K(j, d)    S(i, j) = j <= i ? Dot(i, j) * rsqrt(D) : -inf    Mx(i) max=! S(i, j)
+    E(i, j) = exp(S(i, j) - Mx(i))    Z(i) +=! E(i, j)    O(i, d) +=! E(i, j) / Z(i) * V(j, d) }";
+
+#[test]
+fn any_contraction_gets_a_register_tile() {
+    let tiled = || any_nest(|nest| nest.tile.lanes > 1 && nest.tile.unroll.iter().product::<usize>() >= 8);
+    check("M=37, K=53, N=71", MATMUL, tiled());
+    check("M=37, K=53, N=71", &MATMUL.replace("+=! A(m, k) *", "min=! A(m, k) +"), tiled());
+}
+
+#[test]
+fn an_operand_that_is_costly_or_lies_badly_is_packed_in_panels() {
+    let source = "def f(float(M, K) A, float(N, K) B) -> (C) { C(m, n) +=! A(m, k) * tanh(B(n, k)) }";
+    check("M=67, K=5, N=131", source, says("(packed)"));
+    assert_fires(
+        &case("M=512, K=512, N=512", MATMUL),
+        any_nest(|nest| nest.views.values().any(|view| view.panel.is_some())),
+    );
+}
+
+#[test]
+fn a_small_matmul_packs_nothing_and_stays_on_one_thread() {
+    check("M=16, K=16, N=16", MATMUL, |schedule| workspace(schedule) == 0 && !schedule.is_parallel());
+}
+
+#[test]
+fn a_deep_contraction_is_cut_into_blocks() {
+    let source =
+        "def f(double(M, K) A, double(K, N) B) -> (C) { C(m, n) +=! A(m, k) * B(k, n)  C(m, n) = max(C(m, n), 0) }";
+    assert_fires(&case("M=256, K=8192, N=256", source), says("k_block"));
+    check("N=300, C=1030", "def f(float(N, C) X) -> (S) { S(c) max=! X(n, c) }", says("n_block"));
+}
+
+#[test]
+fn a_long_reduction_with_few_results_is_shared_among_threads() {
+    let source = "def f(float(N) A) -> (s, at) { s +=! A(i)  at argmax=! A(i) }";
+    check("N=200003", source, |schedule| says("chunk_tile")(schedule) && schedule.is_parallel());
+}
+
+#[test]
+fn a_histogram_is_made_in_private_copies() {
+    let source = "# integers: 0..200\ndef f(uint8(N) A) -> (H) { int32(256) H  H(A(i)) += 1 }";
+    check("N=150001", source, |schedule| says("chunk_tile")(schedule) && !says("checks")(schedule));
+}
+
+#[test]
+fn short_rows_run_together_as_one() {
+    let source = "def f(float(N, 3) X) -> (Y) { Y(n, c) = 2 * X(n, c) }";
+    check("N=101", source, any_nest(|nest| nest.spans.iter().flatten().any(|span| span.len == 303.into())));
+}
+
+#[test]
+fn a_transpose_is_done_in_registers() {
+    let source = "def f(float(M, N) X) -> (Y) { Y(n, m) = X(m, n) }";
+    check(
+        "M=67, N=45",
+        source,
+        any_nest(|nest| nest.tile.lanes > 1 && (0..2).all(|axis| nest.tile.width(axis) >= nest.tile.lanes)),
+    );
+}
+
+#[test]
+fn softmax_keeps_a_few_rows() {
+    let source = include_str!("../../examples/softmax.tc");
+    check("N=101, D=301", source, stores_nothing_whole);
+    assert_fires(&case("N=8192, D=1024", source), any_nest(|nest| !nest.prefetches.is_empty()));
+}
+
+#[test]
+fn a_chain_of_layers_stays_in_cache() {
+    let source = "def f(float(B, D) X, float(H, D) U, float(D, H) V) -> (Y) {
+        S(b, h) +=! X(b, d) * U(h, d)    G(b, h) = erf(S(b, h))    Y(b, d) +=! G(b, h) * V(d, h) }";
+    check("B=99, D=19, H=67", source, stores_nothing_whole);
+    assert_fires(&case("B=512, D=256, H=1024", source), stores_nothing_whole);
+}
+
+#[test]
+fn causal_attention_skips_masked_tiles() {
+    let shrinks =
+        |nest: &Nest| nest.spans[nest.stage.parallel_rank()..].iter().flatten().any(|span| span.lengths.is_none());
+    check("T=149, D=9", ATTENTION, any_nest(shrinks));
+    check("T=149, D=9", &ATTENTION.replace("j <= i", "j >= i"), any_nest(shrinks));
+}
+
+#[test]
+fn workspace_grows_no_faster_than_the_input() {
+    let n_body = "def f(float(T, D) P) -> (A) {
+        R(i, j) +=! (P(j, c) - P(i, c)) * (P(j, c) - P(i, c))    A(i, c) +=! rsqrt(R(i, j) + 1) * (P(j, c) - P(i, c)) }";
+    let k_means =
+        "def f(float(T, D) X, float(T, D) C) -> (L) { S(n, k) +=! fabs(X(n, d) - C(k, d))  L(n) argmin=! S(n, k) }";
+    for (source, width) in [(ATTENTION, 64), (n_body, 3), (k_means, 16)] {
+        for length in [1_000, 10_000, 100_000] {
+            assert_fires(&case(&format!("T={length}, D={width}"), source), |schedule| {
+                workspace(schedule) < 2_000 * length
+            });
+        }
+    }
+}
+
+#[test]
+fn stencils_run_in_overlapping_tiles_and_narrow_lanes() {
+    let source = "# integers: 0..256\ndef f(uint8(H, W) I) -> (O) {
+        V(y, x) = I(y, x) + 4 * I(y + 1, x) + 6 * I(y + 2, x) + 4 * I(y + 3, x) + I(y + 4, x)
+        O(y, x) = uint8((V(y, x) + 4 * V(y, x + 1) + 6 * V(y, x + 2) + 4 * V(y, x + 3) + V(y, x + 4) + 128) / 256) }";
+    check("H=131, W=203", source, |schedule| stores_nothing_whole(schedule) && any_nest(|nest| nest.narrow)(schedule));
+}
+
+#[test]
+fn small_integers_are_multiplied_in_pairs() {
+    let source = format!("# integers: -128..128\n{}", MATMUL.replace("float", "int8"));
+    check("M=33, K=67, N=41", &source, any_nest(|nest| nest.pairs));
+}
+
+#[test]
+fn a_padded_convolution_has_no_checks_in_its_inner_loops() {
+    let source = "def f(float(C, H, W) X, float(F, C, 3, 3) K) -> (float(F, H, W) Y) {
+        Y(f, y, x) +=! pad(X(c, y + r - 1, x + s - 1), 0) * K(f, c, r, s) }";
+    let unchecked = |nest: &Nest| nest.stage.loads().all(|(_, load)| load.unproved == 0);
+    check("C=5, H=11, W=19, F=33", source, any_nest(|nest| !nest.stage.reductions.is_empty() && unchecked(nest)));
+}
+
+#[test]
+fn a_clamped_window_reads_a_copy_with_borders() {
+    let source = "def f(float(H, W) X) -> (float(H, W) Y) {
+        Y(y, x) +=! X(clamp(y + u - 2, 0, H - 1), clamp(x + v - 2, 0, W - 1)) where u in 0:5, v in 0:5 }";
+    check("H=23, W=77", source, says("X (packed)"));
+}
+
+#[test]
+fn a_stencil_in_a_loop_takes_turns_with_one_spare_buffer() {
+    let source = "def f(inout float(N) U, size T) -> () { for t in 0:T { U(i) = 0.5 * (U(i - 1) + U(i + 1)) } }";
+    let one_nest_a_step = |schedule: &Schedule| {
+        schedule.steps.iter().any(|step| matches!(step, Step::Repeat { body, .. } if nests(body).len() == 1))
+    };
+    check("N=99, T=5", source, one_nest_a_step);
+    check("N=99, T=4", source, one_nest_a_step);
+}
+
+#[test]
+fn threads_meet_once_in_a_scan() {
+    let source =
+        "def f(float(B, T) X) -> (Y) { float(B, T) Y  for t in 0:T { Y(b, t) = pad(Y(b, t - 1), 0) + X(b, t) } }";
+    let loop_inside =
+        |step: &Step| matches!(step, Step::Tiles { body, .. } if matches!(body[..], [Step::Repeat { .. }]));
+    check("B=67, T=301", source, |schedule| schedule.steps.iter().any(|step| loop_inside(step) && step.is_parallel()));
+}
+
+#[test]
+fn buffers_are_reused_and_equal_layers_share_code() {
+    let layers: String =
+        (0..20).map(|at| format!("T{}(i) = T{at}(N - 1 - i) + T{at}((i + 7) % N) * T{at}(i / 2)\n", at + 1)).collect();
+    let case = case("N=1000", &format!("def f(float(N) T0) -> (T20) {{ {layers} }}"));
+    assert_fires(&case, |schedule| workspace(schedule) < 3 * 4200);
+    assert!(loops::build(&scheduled(&case, Isa::Avx2), &target(Isa::Avx2)).0.leaves.len() <= 2);
+}
+
+#[test]
+fn a_long_sum_of_floats_loses_little() {
+    let source = "def f(size N) -> (s, C) { s +=! 0.1 + 0 * i where i in 0:N  C(j) +=! 0.1 + 0 * (i + j) where i in 0:N, j in 0:3 }";
+    for options in [Options::new(), Options::new().all_dynamic()] {
+        let sums = case("N=50000000", source).run(&options).unwrap();
+        let all = sums.values().flat_map(|tensor| tensor.as_array::<f32>().unwrap().to_owned());
+        all.for_each(|sum| assert!((f64::from(sum) / 5e6 - 1.0).abs() < 2e-5, "{sum}"));
+    }
+}
