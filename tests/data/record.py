@@ -88,11 +88,15 @@ def operand(number: int, shape: tuple[int, ...]) -> NDArray[np.int64]:
 
 def einsum_line(specification: str, shapes: list[tuple[int, ...]]) -> str:
     try:
-        result = np.einsum(specification, *(operand(*pair) for pair in enumerate(shapes)))
+        result = np.einsum(
+            specification, *(operand(*pair) for pair in enumerate(shapes))
+        )
         outcome = f"{list(result.shape)} {result.ravel().tolist()}"
     except ValueError:
         outcome = "error"
-    return f"{specification}|{';'.join(str(list(shape)) for shape in shapes)}|{outcome}\n"
+    return (
+        f"{specification}|{';'.join(str(list(shape)) for shape in shapes)}|{outcome}\n"
+    )
 
 
 def main() -> None:
