@@ -5,6 +5,7 @@
 
 use itertools::iproduct;
 
+use super::cycles::{CHANCE_OF_SHORT, SHORT};
 use super::job::each_axis;
 use crate::base::Target;
 
@@ -32,6 +33,8 @@ pub struct Cut {
     pub unit: f64,
     /// See `unit`.
     pub fixed: bool,
+    /// Whether its length is only a guess.
+    pub guessed: bool,
     /// The length that the caller asks for.
     pub advised: Option<f64>,
 }
@@ -241,6 +244,16 @@ impl Model {
             true => TEAMS.into_iter().map(idle).sum::<f64>() + 0.1 * each + once,
             false => cycles * if self.threaded { 2.0 } else { 1.0 },
         };
+        let score = score + cycles * self.risk(&lengths, cycles);
         Tiling { lengths, shared, cycles, score }
+    }
+
+    /// The share of time that is likely lost if guessed lengths turn out short, with work for threads but few tiles.
+    fn risk(&self, lengths: &[f64], cycles: f64) -> f64 {
+        let short = |cut: &Cut| if cut.guessed { cut.extent.min(SHORT) } else { cut.extent };
+        let work = self.cuts.iter().map(|cut| short(cut) / cut.extent).product::<f64>() * cycles;
+        let tiles: f64 = self.cuts.iter().zip(lengths).map(|(cut, length)| (short(cut) / length).ceil()).product();
+        let matters = self.threaded && work > 4.0 * PARALLEL_CYCLES && work < cycles;
+        if matters { CHANCE_OF_SHORT * ((tiles / 2.0).ceil() * 2.0 / tiles - 1.0) } else { 0.0 }
     }
 }

@@ -22,10 +22,10 @@ const BODY_BUDGET: f64 = 260.0;
 const EPILOGUE_BUDGET: f64 = 170.0;
 /// Rows this many bytes apart are streams of their own, and meet in the same sets of the cache.
 const STREAM_BYTES: f64 = 2048.0;
-/// How likely a contraction's axis of unknown length is to be short.
-const CHANCE_OF_SHORT: f64 = 0.25;
+/// How likely an axis of unknown length is to be short.
+pub const CHANCE_OF_SHORT: f64 = 0.25;
 /// How long it then is: a round number, as of channels.
-const SHORT: f64 = 16.0;
+pub const SHORT: f64 = 16.0;
 /// Or an awkward one, if windows slide along it.
 const SHORT_SLIDE: f64 = 12.0;
 

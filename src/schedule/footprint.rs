@@ -32,9 +32,13 @@ impl Planner<'_> {
                 let small = unit == 1 || whole <= MAX_UNIT.min(extent as usize / 4);
                 if small { whole } else { least_common_multiple(unit, tile.width(axis) / tile.unroll[axis]) }
             });
+            let is_known = |member: &Member| {
+                member.job.spans[member.reaches[at].axis].as_ref().is_some_and(|span| span.lengths.is_some())
+            };
+            let guessed = !unit.members.iter().any(is_known);
             let advised = self.advice.tiles.get(unit.cut_name(at)).map(|length| f64::from(*length));
             let fixed = unit.members[0].job.chunked && unit.members[0].reaches[at].axis == 0;
-            Cut { extent, unit: multiple as f64, fixed, advised }
+            Cut { extent, unit: multiple as f64, fixed, guessed, advised }
         };
         let cuts = (0..unit.members[0].reaches.len()).map(cut).collect();
         let mut model = Model { cuts, threaded: self.slices.is_none(), ..Model::default() };

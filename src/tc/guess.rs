@@ -8,10 +8,17 @@ use crate::base::{Size, Symbol};
 
 /// An argument of unknown shape is taken to have about this many elements.
 const ELEMENTS: f64 = (1 << 20) as f64;
+/// And a stage about this many points at most.
+const POINTS: f64 = (1 << 30) as f64;
 /// The likely length of a range that depends on data.
 const RAGGED: f64 = 32.0;
 /// The likely length of a sliding window.
 const WINDOW: i64 = 3;
+
+/// A round length, such that some number of them multiply to about a total.
+fn each_of(total: f64, lengths: usize) -> i64 {
+    (total.powf(1.0 / lengths.max(1) as f64) / 16.0).round().max(2.0) as i64 * 16
+}
 
 /// A likely value for each symbol of a function.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +33,7 @@ impl Guess {
         for param in &func.params {
             let (Param::Input(tensor) | Param::Inout { before: tensor, .. }) = *param else { continue };
             let symbols: Vec<Symbol> = func.tensors[tensor].shape.iter().filter_map(Size::as_symbol).collect();
-            let each = (ELEMENTS.powf(1.0 / symbols.len().max(1) as f64) / 16.0).round().max(2.0) as i64 * 16;
+            let each = each_of(ELEMENTS, symbols.len());
             for symbol in symbols {
                 values.entry(symbol).and_modify(|value: &mut i64| *value = each.min(*value)).or_insert(each);
             }
@@ -40,8 +47,21 @@ impl Guess {
     /// Guesses from the signature and from how each size is used.
     pub fn new(func: &Func) -> Guess {
         let mut guess = Guess::from_signature(func);
+        func.tensors.values().for_each(|tensor| guess.limit(&tensor.shape, 4.0 * ELEMENTS));
         guess.learn(&func.body);
         guess
+    }
+
+    /// Shortens the unknown ones of some lengths, until their product is at most some number.
+    fn limit(&mut self, lengths: &[Size], most: f64) {
+        let known: f64 = lengths.iter().filter_map(Size::as_constant).map(|length| length.max(1) as f64).product();
+        let symbols: Vec<Symbol> = lengths.iter().filter_map(Size::as_symbol).collect();
+        if lengths.iter().map(|length| self.value(length)).product::<f64>() > most {
+            let each = each_of(most / known, symbols.len());
+            symbols
+                .into_iter()
+                .for_each(|symbol| _ = self.values.entry(symbol).and_modify(|value| *value = each.min(*value)));
+        }
     }
 
     fn learn(&mut self, ops: &[Op]) {
@@ -50,6 +70,7 @@ impl Guess {
                 Op::Stage(stage) => {
                     let ends = (0..stage.axes.len()).filter(|&axis| stage.is_window(axis)).map(|a| &stage.axes[a].hi);
                     self.values.extend(ends.filter_map(|hi| hi.exact()?.as_symbol()).map(|size| (size, WINDOW)));
+                    self.limit(&stage.axes.iter().filter_map(super::Axis::length).collect::<Vec<_>>(), 4.0 * POINTS);
                 }
                 Op::For(sequence) => {
                     let middle = (self.value(&sequence.lo) + self.value(&sequence.hi)) / 2.0;
