@@ -1,5 +1,6 @@
 //! The order of the compiler's passes. Each method of [`Pipeline`] goes one stage further than the one above it.
 
+use itertools::Itertools;
 use tcomp_runtime::abi::Entry;
 
 use crate::base::{Size, Symbol, Target};
@@ -95,6 +96,8 @@ pub struct Interface {
     pub worker_bytes: Size,
     /// The memory for packed constants: see [`Schedule::kept_bytes`].
     pub kept_bytes: i64,
+    /// The names of the temporaries in the workspace, those that are stored whole first.
+    pub temporaries: Vec<String>,
     /// Whether any loop may run on several threads.
     pub is_parallel: bool,
     /// The errors that it may end with.
@@ -104,8 +107,9 @@ pub struct Interface {
 impl Interface {
     fn new(schedule: Schedule, sites: Vec<tc::Site>) -> Interface {
         let is_parallel = schedule.is_parallel();
-        let Schedule { symbols, shared_bytes, worker_bytes, kept_bytes, .. } = schedule;
-        Interface { symbols, shared_bytes, worker_bytes, kept_bytes, is_parallel, sites }
+        let Schedule { symbols, shared_bytes, worker_bytes, kept_bytes, stored, tiled, .. } = schedule;
+        let temporaries = stored.into_iter().chain(tiled).map(|(name, _)| name).unique().collect();
+        Interface { symbols, shared_bytes, worker_bytes, kept_bytes, temporaries, is_parallel, sites }
     }
 }
 

@@ -46,7 +46,7 @@ pub struct Fault {
 }
 
 /// A site's message, with `{0}`, `{1}` and `{2}` replaced by the [`Fault::values`].
-pub fn fill_message(message: &str, values: &[i64; 3]) -> String {
-    let fill = |text: String, (slot, value): (usize, &i64)| text.replace(&format!("{{{slot}}}"), &value.to_string());
-    values.iter().enumerate().fold(message.to_owned(), fill)
+pub fn fill_message(message: &str, values: &[impl ToString; 3]) -> String {
+    let fill = |text: String, (slot, value): (usize, String)| text.replace(&format!("{{{slot}}}"), &value);
+    values.iter().map(ToString::to_string).enumerate().fold(message.to_owned(), fill)
 }

@@ -118,7 +118,7 @@ impl Def {
     fn compile(&self, specialisation: &Specialisation) -> Result<Compiled> {
         let code = self.with_pipeline(specialisation, |pipeline| pipeline.jit())?;
         let bytes = usize::try_from(code.interface.kept_bytes).unwrap_or(usize::MAX);
-        let kept = (bytes > 0).then(|| Kept::new(bytes)).transpose().map_err(|cause| no_workspace(self, cause))?;
+        let kept = (bytes > 0).then(|| Kept::new(bytes)).transpose().map_err(|cause| no_workspace(&code, cause))?;
         Ok(Compiled { code, kept })
     }
 

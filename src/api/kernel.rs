@@ -8,7 +8,7 @@ use tcomp_runtime::{Arguments, View, Views};
 
 use super::code::Def;
 use super::error::{Result, bail};
-use super::plan::{Runner, no_workspace};
+use super::plan::Runner;
 use super::sizes::Sizes;
 use super::{Call, Operand, Options, Program, Results, Signature, interpret, results};
 use crate::base::Isa;
@@ -115,10 +115,7 @@ impl Kernel {
         if def.options.interpret {
             return Sizes::of(def.signature(), &views).map(|_| Footprint { threads: 1, workspace_bytes: 0 });
         }
-        let launch = &runner.plan(def, &views)?.launch;
-        let threads = tcomp_runtime::threads(launch.threads).workers as usize;
-        let workspace_bytes = launch.workspace_bytes(threads).map_err(|cause| no_workspace(def, cause))?;
-        Ok(Footprint { threads, workspace_bytes })
+        runner.plan(def, &views)?.footprint()
     }
 
     /// The shapes that the results have for these arguments.
@@ -149,7 +146,7 @@ impl Kernel {
 
     fn push_arguments<'a>(&self, arguments: &'a mut impl Arguments, views: &mut Views<'a>) -> Result<()> {
         arguments.push_views(views);
-        self.check_count("parameters", self.signature().params(), views.len())
+        self.check_count("parameter", self.signature().params(), views.len())
     }
 
     fn push_operands<'a>(
@@ -161,13 +158,14 @@ impl Kernel {
         self.push_arguments(arguments, views)?;
         let arguments = views.len();
         results.push_views(views);
-        self.check_count("results", self.signature().results(), views.len() - arguments)
+        self.check_count("result", self.signature().results(), views.len() - arguments)
     }
 
     fn check_count(&self, what: &str, wanted: &[Operand], given: usize) -> Result<()> {
         if given != wanted.len() {
             let (def, names) = (self.signature().name(), wanted.iter().map(Operand::name).join(", "));
-            bail!(Argument, "the {what} of `{def}` are ({names}): that is {}, but the call has {given}", wanted.len())
+            let (count, plural) = (wanted.len(), if wanted.len() == 1 { "" } else { "s" });
+            bail!(Argument, "`{def}` has {count} {what}{plural} ({names}), but the call has {given}")
         }
         Ok(())
     }

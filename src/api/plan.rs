@@ -8,20 +8,24 @@ use itertools::Itertools;
 use tcomp_runtime::abi::{Fault, fill_message};
 use tcomp_runtime::{Fingerprint, Launch, LaunchError, OutOfMemory, View, Workspaces};
 
+use super::Footprint;
 use super::cache::Cache;
 use super::code::{Compiled, Def};
 use super::error::{Error, ErrorKind, Result};
 use super::sizes::Sizes;
 use crate::base::{Diagnostic, Size, Symbol};
+use crate::pipeline::Code;
 use crate::tc::FaultKind;
 
 /// How many threads can each have their latest plan to themselves.
 const SLOTS: usize = 32;
+/// How many temporaries an error names.
+const NAMED: usize = 10;
 
 /// All that a call with one fingerprint needs.
 pub struct Plan {
     fingerprint: Vec<i64>,
-    pub launch: Launch,
+    launch: Launch,
     /// Keeps the launch's entry point mapped.
     compiled: Arc<Compiled>,
 }
@@ -39,7 +43,7 @@ impl Plan {
         };
         let bytes = |size: &Size| {
             let bytes = size.evaluate(&value).and_then(|bytes| usize::try_from(bytes.max(0)).ok());
-            bytes.ok_or_else(|| no_workspace(def, OutOfMemory::Overflow))
+            bytes.ok_or_else(|| no_workspace(code, OutOfMemory::Overflow))
         };
         let launch = Launch {
             entry: code.entry(),
@@ -50,6 +54,13 @@ impl Plan {
             threads: if code.interface.is_parallel { def.options.threads } else { Some(NonZeroUsize::MIN) },
         };
         Ok(Plan { fingerprint: fingerprint.into(), launch, compiled })
+    }
+
+    pub fn footprint(&self) -> Result<Footprint> {
+        let threads = tcomp_runtime::threads(self.launch.threads).workers as usize;
+        let workspace_bytes =
+            self.launch.workspace_bytes(threads).map_err(|cause| no_workspace(&self.compiled.code, cause))?;
+        Ok(Footprint { threads, workspace_bytes })
     }
 
     fn fault(&self, def: &Def, fault: Fault) -> Error {
@@ -68,8 +79,9 @@ impl Plan {
     }
 }
 
-pub fn no_workspace(def: &Def, cause: OutOfMemory) -> Error {
-    Error::new(ErrorKind::Memory, format_args!("no memory for the temporaries of `{}`: {cause}", def.signature().name))
+pub fn no_workspace(code: &Code, cause: OutOfMemory) -> Error {
+    let names = code.interface.temporaries.iter().take(NAMED).map(|name| format!(" `{name}`")).join(",");
+    Error::new(ErrorKind::Memory, format_args!("no memory for the temporaries{names}: {cause}"))
 }
 
 /// A thread's latest plan, in a cache line of its own so that threads do not slow each other.
@@ -129,7 +141,7 @@ impl Runner {
             None => launch(&[]),
         };
         outcome.map_err(|error| match error {
-            LaunchError::Workspace(cause) => no_workspace(def, cause),
+            LaunchError::Workspace(cause) => no_workspace(&plan.compiled.code, cause),
             LaunchError::Fault(fault) => plan.fault(def, fault),
         })
     }

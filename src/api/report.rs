@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use tcomp_runtime::abi::fill_message;
 
 use super::code::Def;
 use super::error::Result;
@@ -72,10 +73,7 @@ pub fn explain(def: &Def, specialisation: &Specialisation) -> Result<String> {
     def.with_pipeline(specialisation, |pipeline| {
         let (schedule, report) = pipeline.scheduled()?;
         let (_, sites) = loops::build(&schedule, &def.target);
-        let check = |site: &Site| {
-            let message = (0..3).fold(site.message.clone(), |text, slot| text.replace(&format!("{{{slot}}}"), "_"));
-            format!("{}{message}", line(site.place))
-        };
+        let check = |site: &Site| format!("{}{}", line(site.place), fill_message(&site.message, &["_"; 3]));
         let sections = [
             format!("{signature}\nfor {}{}{sizes}\n", def.target.isa, if sizes.is_empty() { "" } else { ", with " }),
             section("ranges", ranges(&pipeline.specialised())),

@@ -37,7 +37,7 @@ pub fn allocate<R: Results>(signature: &Signature, arguments: &[View<'_>]) -> Re
     let mut pending = Pending { signature, sizes: Sizes::of(signature, arguments)?, results: signature.results() };
     let results = R::allocate(&mut pending)?;
     if let Some(Operand { name, .. }) = pending.results.first() {
-        bail!(Argument, "the type asked for has no room for the result `{name}` of `{signature}`")
+        bail!(Argument, "the type asked for has no room for the result `{name}` of `{}`", signature.name)
     }
     Ok(results)
 }

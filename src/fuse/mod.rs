@@ -85,7 +85,12 @@ pub fn apply_patterns(mut func: Func, patterns: Option<&Matcher<()>>, report: &m
         let only = |all: Vec<Func>| {
             all.into_iter().exactly_one().map_err(|_| ir::Error::new(Default::default(), "the kernel is gone"))
         };
-        func = dialect::from_ir(&module).and_then(only).map_err(|error| blame(&firings, error))?;
+        // Arguments are checked against the signature as it was, so another one would not be safe to call.
+        let compatible = |new: Func| match new.has_signature_of(&func) {
+            true => Ok(new),
+            false => Err(ir::Error::new(Default::default(), "the kernel has another signature")),
+        };
+        func = dialect::from_ir(&module).and_then(only).and_then(compatible).map_err(|error| blame(&firings, error))?;
         report.fired.extend(firings.into_iter().map(|firing| fired(firing, Vec::new())));
     }
     prove(&mut func);

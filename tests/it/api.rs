@@ -2,7 +2,7 @@
 
 use ndarray::{Array, Array0, Array1, Array2, ArrayD, ArrayView2, ShapeBuilder, arr0, array, s};
 use rayon::prelude::*;
-use tcomp::{ErrorKind, Kernel, Options, Program, Role, ScalarType, Tensor, bf16};
+use tcomp::{Call, ErrorKind, Kernel, Options, Program, Role, ScalarType, Stage, Tensor, bf16};
 
 use crate::allocations;
 
@@ -152,7 +152,28 @@ fn wrong_arguments_are_named() {
         window.run::<Tensor>((long.broadcast(1 << 31).unwrap(), &w, 1)).map(drop),
     ];
     let lines = errors.map(Result::unwrap_err).map(|error| format!("{:?} {error}", error.kind()));
-    insta::assert_snapshot!(lines.join("\n"), @"");
+    insta::assert_snapshot!(lines.join("\n"), @r"
+    Shape error: the size `K` is 3 in dimension 1 of `A`, but 2 in dimension 0 of `B`
+    Shape error: the size `N` is 2 in dimension 1 of `B`, but 3 in dimension 1 of `C`
+    Argument error: `C` is written, so it must be passed as `&mut` or as a mutable view
+    Type error: `B` must hold float, but holds double: it is `float(K, N) B`
+    Shape error: `A` must have rank 2, but has rank 1: it is `float(M, K) A`
+    Argument error: `matmul` has 2 parameters (A, B), but the call has 1
+    Argument error: `matmul` has 1 result (C), but the call has 0
+    Type error: `C` must hold float, but holds double: it is `float(M, N) C`
+    Argument error: the type asked for has no room for the result `C` of `matmul`
+    Argument error: the type asked for has more results than `def matmul(float(M, K) A, float(K, N) B) -> (float(M, N) C)`
+    Argument error: `matmul` has no parameter or result `Q`; it has `A`, `B`, `C`
+    Argument error: no argument is given for `float(K, N) B`
+    Shape error: dimension 0 of `W` must be 3 (`N + 2` with N = 1), but is 2
+    Shape error: dimension 1 of `W` must be 3, but is 2
+    Shape error: the size `R` cannot be negative, but is -1
+    Type error: the size `R` must be one integer, but is float of shape []
+    Shape error: dimension 0 of `Y` is 2147483648, but the greatest extent is 2147483647
+    Memory error: no memory for `Y`, of shape [2147483647, 2147483647]: its size in bytes overflows
+    Memory error: no memory for `Y`, of shape [1073741824, 1073741824]: cannot allocate 4611686018427387904 bytes
+    Shape error: dimension 0 of `X` is 2147483648, but the greatest extent is 2147483647
+    ");
 }
 
 #[test]
@@ -165,6 +186,33 @@ fn a_fault_shows_its_place() {
             assert!(error.to_string().contains(part), "{part} is not in {error}");
         }
         assert_eq!(gather.run((&array![5f32], &array![0])), Ok(array![5f32]));
+    }
+}
+
+#[test]
+fn a_temporary_that_does_not_fit_is_named() {
+    let source = "def f(int32(N) At, size R) -> (Y) {
+        float(R, R) Table
+        Table(At(n), At(n)) += 1
+        Y(n) = Table(At(n), 0)
+    }";
+    for f in in_every_mode(source) {
+        let error = f.run::<Tensor>((&array![0], 1 << 29)).unwrap_err();
+        assert!(error.kind() == ErrorKind::Memory && error.to_string().contains("`Table`"), "{error}");
+    }
+}
+
+#[test]
+fn printed_ir_runs_only_at_the_sizes_that_it_was_printed_for() {
+    let tile = kernel("def tile(float(N) X, size R) -> (Y) { Y(r, i) = X(i) * R where r in 0:R }");
+    let x = array![1f32, 2.0];
+    for stage in [Stage::Ir { generic: false }, Stage::Fused { generic: true }] {
+        let reread = |call: Call<'_>| Program::parse_ir("f.mlir", &call.emit(stage).unwrap()).unwrap().kernel("tile");
+        let (any, fixed) = (reread(tile.call()).unwrap(), reread(tile.call().size("R", 2).unwrap()).unwrap());
+        assert_eq!(any.run((&x, 1)), Ok(array![[1f32, 2.0]]));
+        assert_eq!(fixed.run((&x, 2)), Ok(array![[2f32, 4.0], [2.0, 4.0]]));
+        let error = fixed.run::<Tensor>((&x, 3)).unwrap_err();
+        assert_eq!(error.to_string().lines().next(), Some("error: this IR is for `R` = 2, but `R` is 3"));
     }
 }
 
