@@ -46,3 +46,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tutorial.md")]
 struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -42,12 +42,16 @@ impl Builder<'_> {
 
     /// Closes a counted loop, and gives the last `next`.
     pub fn close_counted(&mut self, counter: Counter, carried: Vec<Carry>, next: Vec<Value>) -> Vec<Value> {
-        let one = self.index(1);
-        for (carry, step) in self.top().inductions.clone().into_iter().rev() {
-            self.apply(Op::Add, &[carry.current, step]);
+        let inductions = self.top().inductions.clone();
+        for (carry, step) in inductions.iter().rev() {
+            self.apply(Op::Add, &[carry.current, *step]);
         }
-        let done = self.apply(Op::Add, &[counter.value, one]);
-        let repeat = self.compare(Condition::Lt, done, counter.count);
+        // The last one with a small positive step counts the passes. The plain counter, the first, may then be unused.
+        let counts =
+            |(_, step): &&(Carry, Value)| self.as_constant(*step).is_some_and(|step| (1..=1 << 16).contains(&step));
+        let &(carry, step) = inductions.iter().rfind(counts).expect("the counter steps by 1");
+        let (done, end) = (self.apply(Op::Add, &[carry.current, step]), self.apply(Op::Mul, &[counter.count, step]));
+        let repeat = self.compare(Condition::Lt, done, end);
         self.close_loop(carried, next, repeat)
     }
 

@@ -4,7 +4,7 @@ use iced_x86::Mnemonic::{self, *};
 
 use super::{Input, Selector, State, immediate};
 use crate::codegen::wide::virtuals::{Class, Constant, Kind, Memory, Operand, View};
-use crate::loops::{Access, Address, Def, Lane, Op, Part, Type, Value};
+use crate::loops::{Access, Address, Def, Inst, Lane, Op, Part, Type, Value};
 
 /// One of four instructions, for 1, 2, 4 or 8 bytes.
 pub(super) fn by_size(bytes: usize, mnemonics: [Mnemonic; 4]) -> Mnemonic {
@@ -117,6 +117,24 @@ impl Selector<'_> {
         let cleared = Operand::Tied(self.fresh_like(mask), mask.id);
         let kind = if self.is_avx512() { Kind::Masked } else { Kind::Plain };
         self.update(kind, mnemonic, &[zero.into(), sized(memory, 0), cleared.into()])
+    }
+
+    /// Makes one instruction of a sum and its store, if one addend is read from there. Says whether it did.
+    pub(super) fn add_in_place(&mut self, sum: &Inst, store: &Inst) -> bool {
+        let (Inst::Op(sum, Op::Add, operands), Inst::Store(stored, access)) = (sum, store) else { return false };
+        let (ty, old, other) = (self.ty(*sum), operands[0], operands[1]);
+        let whole =
+            self.layout(ty).0 == Class::General && plain_bytes(ty, *access) == Some(ty.bytes()) && ty.bytes() >= 4;
+        let fused = whole
+            && sum == stored
+            && self.uses[*sum] == 1
+            && matches!(self.states[old], State::WaitingLoad(read) if read == access);
+        if fused {
+            let memory = self.take_load(old, access);
+            self.finish_loads();
+            self.emit(Add, &[sized(memory, ty.bytes()), self.input_or_immediate(other)]);
+        }
+        fused
     }
 
     pub(super) fn store(&mut self, value: Value, access: Access) {

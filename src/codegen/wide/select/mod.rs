@@ -334,8 +334,10 @@ impl<'a> Selector<'a> {
     }
 
     fn block(&mut self, block: &'a Block) {
-        for inst in &block.insts {
+        let mut insts = block.insts.iter().peekable();
+        while let Some(inst) = insts.next() {
             match inst {
+                _ if insts.peek().is_some_and(|next| self.add_in_place(inst, next)) => _ = insts.next(),
                 loops::Inst::Op(result, op, operands) => {
                     let is_condition =
                         self.ty(*result) == Type::BOOL && matches!(op, Op::Compare(_) | Op::Any | Op::Not);

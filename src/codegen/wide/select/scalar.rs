@@ -36,6 +36,7 @@ impl Selector<'_> {
             (Op::And, &[a, b]) => self.combine(And, a, b),
             (Op::Or, &[a, b]) => self.combine(Or, a, b),
             (Op::Xor, &[a, b]) => self.combine(Xor, a, b),
+            (Op::Sub, &[a, b]) if self.as_constant(a) == Some(0) => self.update(Kind::Plain, Neg, &[self.input(b)]),
             (Op::Sub, &[a, b]) => self.update(Kind::Plain, Sub, &[self.input(a), self.input(b)]),
             (Op::AndNot, &[a, b]) => {
                 let inverse = self.update(Kind::Plain, Not, &[self.input(a)]);
