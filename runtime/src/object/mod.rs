@@ -66,9 +66,8 @@ impl Runner {
         // The workspace that this thread keeps is nearly always enough. If not, the object says what would be.
         let mut bytes = 0;
         // SAFETY: the caller vouches for the function, and each tensor is row-major.
-        while let Err(details) =
-            self.workspaces.with(bytes, |workspace| unsafe { call(&tensors, threads, Some(workspace), &function) })?
-        {
+        let attempt = |workspace: &mut [u8]| unsafe { call(&tensors, threads, Some(workspace), &function) };
+        while let Err(details) = self.workspaces.with(bytes, attempt)? {
             if details.status != Status::Workspace as i32 || bytes > 0 {
                 // SAFETY: the object wrote them.
                 return Err(unsafe { Error::new(&details) });

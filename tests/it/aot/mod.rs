@@ -30,7 +30,8 @@ fn have(programs: &[&str]) -> bool {
 fn skip(missing: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     assert!(std::env::var_os("TCOMP_TEST_ALL").is_none(), "{test} needs {missing}");
-    writeln!(std::io::stderr(), "skipping all or part of {test}: {missing} is not installed").unwrap();
+    let notice = format!("skipping all or part of {test}: {missing} is not installed\n");
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
 }
 
 /// A temporary folder to build in.
