@@ -47,13 +47,13 @@ impl Bench {
         let kernel = self.def.source.kernel(&program, &self.def.compile.options()?);
         let checking = started.elapsed();
         super::program::print_warnings(&program);
-        let kernel = kernel?;
+        let threads = self.def.compile.start_threads()?;
+        let kernel = self.def.inputs.bind(kernel?, true)?;
 
         let mut arguments = self.def.inputs.load(&kernel)?.complete(true)?;
         let mut arguments = arguments.views();
         let mut results: Vec<Tensor> = kernel.allocate_results(&mut arguments[..])?;
         let mut results: Vec<_> = results.iter_mut().map(Tensor::view_mut).collect();
-        let threads = self.def.compile.start_threads()?;
 
         let started = Instant::now();
         let footprint = kernel.prepare(&mut arguments[..], &mut results[..])?;

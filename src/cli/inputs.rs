@@ -58,6 +58,14 @@ pub struct InputArgs {
     /// Seeded random data for the inputs not given: floats in [0, 1), and integers below the least extent
     #[arg(long)]
     pub random: bool,
+
+    /// Treat these inputs as constants, such as weights: what depends on them alone is computed once
+    #[arg(long, value_name = "W,B", value_delimiter = ',')]
+    bind: Vec<String>,
+
+    /// Treat every input but these as a constant
+    #[arg(long, value_name = "X,Y", value_delimiter = ',', conflicts_with = "bind")]
+    bind_except: Vec<String>,
 }
 
 /// The arguments of a def, as far as they are given.
@@ -69,13 +77,33 @@ pub struct Inputs<'a> {
 }
 
 impl InputArgs {
+    /// Fixes the inputs that are to be constants. With `random`, those that are not given are made up.
+    pub fn bind(&self, kernel: Kernel, random: bool) -> Outcome<Kernel> {
+        if self.bind.is_empty() && self.bind_except.is_empty() {
+            return Ok(kernel);
+        }
+        let signature = kernel.signature();
+        for name in self.bind.iter().chain(&self.bind_except) {
+            signature.position(name)?;
+        }
+        let is_constant = |param: &Operand| match self.bind.is_empty() {
+            true => !param.is_written() && !self.bind_except.iter().any(|name| name == param.name()),
+            false => self.bind.iter().any(|name| name == param.name()),
+        };
+        let arguments = signature.params().iter().zip(self.load(&kernel)?.complete(random)?.0);
+        let constants = arguments.filter(|(param, _)| is_constant(param));
+        Ok(kernel.bind(constants.map(|(param, tensor)| (param.name(), tensor)))?)
+    }
+
     /// Reads what the command line gives.
     pub fn load<'a>(&'a self, kernel: &'a Kernel) -> Outcome<Inputs<'a>> {
         let tensors = kernel.signature().params().iter().map(|_| None).collect();
         let mut inputs = Inputs { kernel, sizes: &self.sizes, tensors };
+        let is_bound = |name| kernel.signature().bound.iter().any(|(operand, _)| operand.name() == name);
         for input in &self.inputs {
             match input {
                 Input::Archive(_) => {}
+                Input::Scalar(name, _) | Input::File(name, _) if is_bound(name) => {}
                 Input::Scalar(name, text) => inputs.set(name, |param| values::parse(param, text))?,
                 Input::File(name, file) => inputs.set(name, |_| {
                     let absent = || Failure::data(format_args!("{} has no array `{name}`", file.path.display()));

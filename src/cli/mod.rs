@@ -70,7 +70,8 @@ struct DefArgs {
 impl DefArgs {
     /// Reads and checks the program, prints its warnings, and chooses the def.
     fn kernel(&self) -> Outcome<Kernel> {
-        self.source.kernel(&self.source.read()?.check()?, &self.compile.options()?)
+        let kernel = self.source.kernel(&self.source.read()?.check()?, &self.compile.options()?)?;
+        self.inputs.bind(kernel, self.inputs.random)
     }
 }
 

@@ -26,6 +26,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Outcome {
+        self.def.compile.start_threads()?;
         let kernel = self.def.kernel()?;
         let operands = || kernel.signature().params().iter().chain(kernel.signature().results());
         if let Some(file) = &self.out {
@@ -33,7 +34,6 @@ impl Run {
             file.check_fit(&written.map(|operand| (operand.name(), operand.element())).collect_vec())?;
         }
         let mut arguments = self.def.inputs.load(&kernel)?.complete(self.def.inputs.random)?;
-        self.def.compile.start_threads()?;
         let results: Vec<Tensor> = kernel.run(arguments.views())?;
 
         let written = operands().zip(arguments.0.iter().chain(&results)).filter(|(operand, _)| operand.is_written());

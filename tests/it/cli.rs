@@ -246,3 +246,14 @@ fn opt_rewrites_runs_passes_and_shows_matchers() {
     folder.write("p.mlir", include_str!("../../examples/merge_exp.mlir").replace("arith.addf", "x.unknown"));
     folder.fails("opt f.mlir --patterns p.mlir", 1, "`merge_exp`");
 }
+
+#[test]
+fn bound_inputs_are_constants() {
+    let folder = Folder::new("def f(float(M, N) W, float a) -> (y) { Sum +=! W(i, j)  y = a * Sum }");
+    for bind in ["--bind W", "--bind-except a"] {
+        let arguments = format!("f.tc --in W=matrix.npy --in a=2 {bind}");
+        assert_eq!(folder.gives(&format!("run {arguments}")), "float y = 30\n");
+        assert!(!folder.gives(&format!("explain {arguments}")).contains("reduc"));
+    }
+    folder.fails("run f.tc --size M=1,N=1 --random --bind-except V", 1, "`V`");
+}
