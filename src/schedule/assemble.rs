@@ -8,13 +8,13 @@ use super::cache::{PARALLEL_CYCLES, Tiling};
 use super::job::Job;
 use super::memory::blank_view;
 use super::operands::{Pack, read_packed};
-use super::plan::{Nest, Panel, Span, Step, View, Views};
+use super::plan::{Nest, Panel, Span, Step, TERMS_PER_BLOCK, View, Views};
 use super::registers::Wish;
 use super::unit::{Member, Plan, Unit};
 use crate::base::size::Interval;
 use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::sharing::Reach;
-use crate::tc::{Tensor, TensorId};
+use crate::tc::{Combiner, Reduction, Tensor, TensorId};
 
 /// Rows that are a multiple of this many bytes apart would share too few sets of the cache.
 const ALIASING_BYTES: i64 = 1024;
@@ -245,6 +245,17 @@ impl Planner<'_> {
         (job, wish)
     }
 
+    /// See [`Nest::sums`].
+    fn room_for_sums(&mut self, nest: &Nest) -> Option<(Size, i64)> {
+        let (stage, rank) = (&nest.stage, nest.stage.parallel_rank());
+        let rounds = |one: &Reduction| one.combiner == Combiner::Add && stage.body[one.term].ty == ScalarType::F32;
+        (stage.reductions.iter().any(rounds) && nest.passes(rank).is_none_or(|passes| passes > TERMS_PER_BLOCK))
+            .then_some(())?;
+        let each: usize = stage.reductions.iter().map(|one| 1 + usize::from(one.combiner.gives_index())).sum();
+        let level = (each * nest.tile.unroll.iter().product::<usize>() * self.target.vector_bytes()) as i64;
+        Some((self.memory.scratch_bytes(&(2 * (stage.axes.len() - rank) as i64 * level).into()), level))
+    }
+
     fn nest(&mut self, member: &Member, job: Job, views: &Views) -> Vec<Step> {
         let touched =
             job.stage.loads().map(|(_, load)| load.tensor).chain(job.stage.outputs.iter().map(|output| output.tensor));
@@ -252,8 +263,20 @@ impl Planner<'_> {
         views.values().for_each(|view| self.memory.uses(view));
         let (windows, order, tile) = (job.windows(), member.order.clone(), member.choice.tile.clone());
         let Job { stage, spans, when, pairs, .. } = job;
-        let nest =
-            Nest { stage, views, spans, when, order, tile, prefetches: Vec::new(), windows, pairs, narrow: false };
+        let mut nest = Nest {
+            sums: None,
+            stage,
+            views,
+            spans,
+            when,
+            order,
+            tile,
+            prefetches: Vec::new(),
+            windows,
+            pairs,
+            narrow: false,
+        };
+        nest.sums = self.room_for_sums(&nest);
         let nests = self.in_16_bits(&nest).map_or_else(|| vec![nest], Vec::from);
         nests.into_iter().map(|nest| Step::Nest(Box::new(nest))).collect()
     }

@@ -15,7 +15,7 @@ use crate::tc::sharing::Reach;
 const MAX_UNIT: usize = 96;
 
 fn least_common_multiple(a: usize, b: usize) -> usize {
-    (1..=b).map(|times| a * times).find(|multiple| multiple % b == 0).unwrap_or(a * b)
+    (1..=b).map(|times| a * times).find(|multiple| multiple.is_multiple_of(b)).unwrap_or(a * b)
 }
 
 impl Planner<'_> {
@@ -122,7 +122,7 @@ impl Planner<'_> {
             let starts_on_panels = |reach: &Reach, cut: &Cut| {
                 let tile = &member.choice.tile;
                 reach.is_identity()
-                    && (tile.vector != Some(reach.axis) || cut.unit as usize % tile.width(reach.axis) == 0)
+                    && (tile.vector != Some(reach.axis) || (cut.unit as usize).is_multiple_of(tile.width(reach.axis)))
             };
             let shareable = self.slices.is_none()
                 && !job.chunked

@@ -9,10 +9,10 @@ use super::Planner;
 use super::cache::PARALLEL_CYCLES;
 use super::job::Job;
 use super::plan::{Span, Step};
-use super::storage::stages_of;
+
 use crate::base::Size;
 use crate::tc::sharing::independent_axes;
-use crate::tc::{For, Op, Stage};
+use crate::tc::{For, Group, Op, Stage};
 
 /// The number of slices to aim for.
 const SLICES: f64 = 8.0;
@@ -36,12 +36,15 @@ impl Slices {
 }
 
 fn stages_in(ops: &[Op]) -> Vec<&Stage> {
-    let inside = |op| match op {
-        &Op::For(ref sequence) => stages_in(&sequence.body),
-        Op::Group(group) => stages_in(&group.body),
-        stage => stages_of(stage),
-    };
-    ops.iter().flat_map(inside).collect()
+    let mut stages = Vec::new();
+    for op in ops {
+        match op {
+            Op::Stage(stage) => stages.push(stage),
+            Op::For(For { body, .. }) | Op::Group(Group { body }) => stages.extend(stages_in(body)),
+            Op::Assert(_) => {}
+        }
+    }
+    stages
 }
 
 impl Planner<'_> {

@@ -37,9 +37,9 @@ pub fn row_major(shape: &[Size]) -> Vec<Size> {
     (0..shape.len()).map(|at| shape[at + 1..].iter().cloned().product()).collect()
 }
 
-/// The bytes of some elements, in whole lines and one more.
-fn padded_bytes(elements: &Size, view: &View) -> Size {
-    ((elements * view.element.bytes() as i64).ceil_div(LINE) + 1) * LINE
+/// Some bytes, in whole lines and one more.
+fn padded(bytes: &Size) -> Size {
+    (bytes.ceil_div(LINE) + 1) * LINE
 }
 
 impl<'a> Memory<'a> {
@@ -98,7 +98,7 @@ impl<'a> Memory<'a> {
                 if let Some((chunks, each)) = shape.split_last().filter(|_| self.chunked.contains_key(&tensor)) {
                     // Chunks lie lines apart, since different threads write them.
                     let apart =
-                        padded_bytes(&each.iter().cloned().product(), &view).floor_div(view.element.bytes() as i64);
+                        padded(&view.bytes(&each.iter().cloned().product())).floor_div(view.element.bytes() as i64);
                     (strides, elements) = ([row_major(each), vec![apart.clone()]].concat(), apart * chunks);
                 }
                 if !self.addresses.contains_key(&slot) {
@@ -112,7 +112,7 @@ impl<'a> Memory<'a> {
 
     /// The address of a new buffer that all workers share.
     pub fn shared_buffer(&mut self, view: &View, elements: &Size) -> Symbol {
-        let (address, bytes) = (self.local(view.name.clone()), self.enough_for(elements, view));
+        let (address, bytes) = (self.local(view.name.clone()), self.enough_for(&view.bytes(elements)));
         self.shared.push((address, (view.name.clone(), view.shape.clone()), bytes));
         address
     }
@@ -121,7 +121,7 @@ impl<'a> Memory<'a> {
     pub fn kept_buffer(&mut self, view: &View, elements: &Size) -> Size {
         let (address, start) = (self.local(view.name.clone()), Size::from(argument(self.strides.len())));
         self.schedule.definitions.insert(address, start + self.schedule.kept_bytes);
-        let bytes = padded_bytes(elements, view).as_constant().unwrap_or(i64::MAX);
+        let bytes = padded(&view.bytes(elements)).as_constant().unwrap_or(i64::MAX);
         self.schedule.kept_bytes = self.schedule.kept_bytes.saturating_add(bytes);
         self.schedule.addresses = self.strides.len() + 2;
         address.into()
@@ -134,8 +134,8 @@ impl<'a> Memory<'a> {
         self.schedule.steps.push(Step::Repeat { symbol, span: Span::new(0.into(), unfilled.into()), body });
     }
 
-    fn enough_for(&self, elements: &Size, view: &View) -> Size {
-        padded_bytes(&elements.interval(&self.steps).last.at_least(0), view)
+    fn enough_for(&self, bytes: &Size) -> Size {
+        padded(&bytes.interval(&self.steps).last.at_least(0))
     }
 
     /// Records that the current operation uses a view's buffer.
@@ -145,11 +145,16 @@ impl<'a> Memory<'a> {
 
     /// The address of a new buffer, for one tile, in the current worker's memory.
     pub fn scratch_buffer(&mut self, view: &View, extents: &[Size], elements: &Size) -> Size {
-        let mut offset = self.scratch_used.clone();
-        self.scratch_used = &offset + self.enough_for(elements, view);
         self.schedule.tiled.push((view.name.clone(), extents.to_vec()));
+        self.scratch_bytes(&view.bytes(elements))
+    }
+
+    /// The address of some more bytes of the current worker's memory.
+    pub fn scratch_bytes(&mut self, bytes: &Size) -> Size {
+        let mut offset = self.scratch_used.clone();
+        self.scratch_used = &offset + self.enough_for(bytes);
         if offset.as_constant().is_none() {
-            let symbol = self.local(view.name.clone());
+            let symbol = self.local("offset".to_owned());
             self.schedule.definitions.insert(symbol, std::mem::replace(&mut offset, symbol.into()));
         }
         offset + SCRATCH

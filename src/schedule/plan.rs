@@ -17,6 +17,9 @@ pub const SCRATCH: Symbol = Symbol::Local(1);
 /// Numbers from here on are for whoever builds loops.
 pub const FIRST_FREE_LOCAL: u32 = 1 << 30;
 
+/// A float accumulator takes at most this many terms before it is added to one of a higher level.
+pub const TERMS_PER_BLOCK: i64 = 1024;
+
 /// The address of a tensor parameter or result, by its position among the kernel's arguments.
 pub fn argument(position: usize) -> Symbol {
     Symbol::Local(2 + position as u32)
@@ -176,6 +179,11 @@ pub struct Panel {
 }
 
 impl View {
+    /// The bytes of some elements.
+    pub fn bytes(&self, elements: &Size) -> Size {
+        elements * self.element.bytes() as i64
+    }
+
     /// The address of an element.
     pub fn address(&self, subscripts: impl IntoIterator<Item = Size>) -> Size {
         let offset = |(dimension, subscript): (usize, Size)| {
@@ -225,6 +233,9 @@ pub struct Nest {
     pub order: Vec<usize>,
     /// The innermost body.
     pub tile: RegisterTile,
+    /// For a sum of floats that may be long: room for two more levels of accumulators for each reduction axis, as an
+    /// address and the bytes of one level.
+    pub sums: Option<(Size, i64)>,
     /// Addresses, in terms of the axes, that a later nest or tile will touch. Each is consecutive along the vector.
     pub prefetches: Vec<Size>,
     /// A bit for each reduction axis that is a sliding window.
@@ -233,4 +244,14 @@ pub struct Nest {
     pub pairs: bool,
     /// Integers are computed in 16-bit lanes, which hold all the bits that matter.
     pub narrow: bool,
+}
+
+impl Nest {
+    /// The most passes, of the loops from some depth inwards, that add to one accumulator, if that is known.
+    pub fn passes(&self, depth: usize) -> Option<i64> {
+        self.order[depth..].iter().try_fold(1i64, |all, &axis| {
+            let longest = self.spans[axis].as_ref()?.longest()?;
+            Some(all.saturating_mul((longest as u64).div_ceil(self.tile.width(axis) as u64) as i64))
+        })
+    }
 }

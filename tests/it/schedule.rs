@@ -26,12 +26,15 @@ fn scheduled(case: &Case, isa: Isa) -> Schedule {
 }
 
 fn nests(steps: &[Step]) -> Vec<&Nest> {
-    let inside = |step| match step {
-        &Step::Nest(ref nest) => vec![&**nest],
-        Step::Repeat { body, .. } | Step::Tiles { body, .. } => nests(body),
-        Step::Assert(_) => Vec::new(),
-    };
-    steps.iter().flat_map(inside).collect()
+    let mut found = Vec::new();
+    for step in steps {
+        match step {
+            Step::Nest(nest) => found.push(&**nest),
+            Step::Repeat { body, .. } | Step::Tiles { body, .. } => found.extend(nests(body)),
+            Step::Assert(_) => {}
+        }
+    }
+    found
 }
 
 fn case(sizes: &str, source: &str) -> Case {

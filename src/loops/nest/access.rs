@@ -197,8 +197,10 @@ impl<'a> Tile<'a> {
         let Some(vector) = nest.tile.vector else { return };
         for address in &nest.prefetches {
             let step = crate::schedule::route::small_step(address, vector).unwrap_or(0) as usize * nest.tile.lanes;
-            for point in
-                self.points().into_iter().filter(|&point| self.analysis.position(point, vector) * step % 64 == 0)
+            for point in self
+                .points()
+                .into_iter()
+                .filter(|&point| (self.analysis.position(point, vector) * step).is_multiple_of(64))
             {
                 let address = code.address(&self.at(address, point));
                 code.builder.push(Inst::Prefetch(address));

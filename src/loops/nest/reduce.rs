@@ -5,13 +5,11 @@ use super::arithmetic::lane_of;
 use super::code::Code;
 use super::tile::{Cursor, Edge, Tile};
 use crate::base::{Isa, ScalarType, Size};
-use crate::loops::{Block, Condition, Inst, Lane, Op, Type, Value};
-use crate::schedule::plan::Span;
+use crate::loops::{Access, Block, Condition, Inst, Lane, Op, Part, Type, Value};
+use crate::schedule::plan::{Span, TERMS_PER_BLOCK};
 use crate::tc::{Binary, Combiner, Compare, ExprId, FaultKind, Node, Reduction, Site, Subscript};
 
-/// A float accumulator takes at most this many terms before it is added to the next level's.
-pub const TERMS_PER_BLOCK: i64 = 1024;
-/// And one of that level takes this many blocks.
+/// An accumulator of the second level takes this many blocks before it is added to one of the third.
 const BLOCKS_PER_GROUP: i64 = 256;
 /// Short loops are unrolled while that makes no more than this many instructions, roughly.
 const UNROLL_BUDGET: i64 = 160;
@@ -93,12 +91,12 @@ impl Fold<'_> {
         let picks = |r: &Reduction| matches!(r.combiner, Combiner::Min | Combiner::Max) && self.ty(*r).is_float();
         let ragged = nest.spans.contains(&None);
         let steps =
-            self.passes(nest.stage.parallel_rank()).unwrap_or(i64::MAX).saturating_mul(self.accumulators.len() as i64);
+            nest.passes(nest.stage.parallel_rank()).unwrap_or(i64::MAX).saturating_mul(self.accumulators.len() as i64);
         self.analysis.target.isa != Isa::Portable
             && nest.stage.reductions.iter().all(picks)
             && !ragged
             && steps >= OPTIMISTIC_STEPS
-            && self.passes(nest.stage.parallel_rank()).map_or(self.accumulators.len() >= 8, |passes| passes > 8)
+            && nest.passes(nest.stage.parallel_rank()).map_or(self.accumulators.len() >= 8, |passes| passes > 8)
             && self.nodes.iter().all(|&id| !matches!(nest.stage.body[id].node, Node::Call(..)))
     }
 
@@ -137,59 +135,55 @@ impl Fold<'_> {
         values
     }
 
-    /// The most passes, of the loops from some depth inwards, that add to one accumulator, if that is known.
-    fn passes(&self, depth: usize) -> Option<i64> {
-        let nest = self.analysis.nest;
-        nest.order[depth..].iter().try_fold(1i64, |all, &axis| {
-            let longest = nest.spans[axis].as_ref()?.longest()?;
-            Some(all.saturating_mul((longest as u64).div_ceil(nest.tile.width(axis) as u64) as i64))
-        })
-    }
-
     /// One loop. A long sum of floats stops after each block to move its accumulators into those of a higher level.
+    /// Those are kept in memory, where a sum that turns out short never touches them.
     fn axis(&self, code: &mut Code, tile: &Tile, depth: usize, span: &Span, values: Vec<Value>) -> Vec<Value> {
-        let short = tile.interior && tile.range.is_some() && !self.analysis.interior.is_empty();
-        let Some(block) = self.block(depth, span).filter(|_| !short) else {
+        let (nest, short) =
+            (self.analysis.nest, tile.interior && tile.range.is_some() && !self.analysis.interior.is_empty());
+        let (Some(block), Some((sums, level_bytes)), false) = (self.block(depth, span), &nest.sums, short) else {
             return self.terms_along(code, tile, depth, span, values);
         };
-        let (blocks, count) = (span.len.ceil_div(&block), values.len());
         let grouped =
             span.longest().zip(block.as_constant()).is_none_or(|(most, block)| most / block > BLOCKS_PER_GROUP);
-        let empty = self.identities(code, &span.lo);
-        let levels = [values, empty.repeat(1 + usize::from(grouped))].concat();
-        let levels = code.repeat_at_least_once(&blocks, levels, |code, done, mut levels| {
+        let level = |number: usize| sums + (2 * (depth - nest.stage.parallel_rank()) + number) as i64 * level_bytes;
+        let levels: Vec<Size> = (0..=usize::from(grouped)).map(level).collect();
+        let (empty, several) = (self.identities(code, &span.lo), [&span.len - &block - 1]);
+        code.rarely(&several, Vec::new(), |code, none| {
+            levels.iter().for_each(|level| code.keep(level, &empty));
+            none
+        });
+        let values = code.repeat_at_least_once(&span.len.ceil_div(&block), values, |code, done, values| {
             let mut part = span.tile(&done, &block);
             part.len = code.settled(&part.len);
-            let own = levels[..count].to_vec();
-            levels.splice(..count, self.terms_along(code, tile, depth, &part, own));
-            code.rarely(&[&span.len - (&done + 1) * &block - 1], levels, |code, mut levels| {
-                self.move_up(code, &mut levels[..2 * count], &empty);
-                let full = if grouped { (done + 1).floor_rem(BLOCKS_PER_GROUP) } else { 1.into() };
-                code.rarely(&[-full], levels, |code, mut levels| {
-                    self.move_up(code, &mut levels[count..], &empty);
-                    levels
-                })
+            let values = self.terms_along(code, tile, depth, &part, values);
+            code.rarely(&[&span.len - (&done + 1) * &block - 1], values, |code, values| {
+                let mut sums = self.merge_kept(code, &levels[0], &values);
+                if let Some(higher) = levels.get(1) {
+                    sums = code.rarely(&[-(done + 1).floor_rem(BLOCKS_PER_GROUP)], sums, |code, sums| {
+                        let sums = self.merge_kept(code, higher, &sums);
+                        code.keep(higher, &sums);
+                        empty.clone()
+                    });
+                }
+                code.keep(&levels[0], &sums);
+                empty.clone()
             })
         });
-        code.rarely(&[&span.len - &block - 1], levels[..count].to_vec(), |code, _| {
-            levels
-                .chunks(count)
-                .map(<[Value]>::to_vec)
-                .reduce(|low, high| self.merge_all(code, &high, &low))
-                .unwrap_or_default()
+        code.rarely(&several, values, |code, values| {
+            levels.iter().fold(values, |values, level| self.merge_kept(code, level, &values))
         })
     }
 
     /// How many values of a loop's axis make a block, unless it needs none.
     fn block(&self, depth: usize, span: &Span) -> Option<Size> {
         let (nest, axis) = (self.analysis.nest, self.analysis.nest.order[depth]);
-        let rounds = |r: &Reduction| r.combiner == Combiner::Add && self.ty(*r) == ScalarType::F32;
+
         let outermost = nest.order[nest.stage.parallel_rank()..depth]
             .iter()
             .all(|&outer| nest.spans[outer].as_ref().is_some_and(|s| s.len == 1.into()));
         let inner_window = !outermost && span.longest().is_none() && nest.windows & 1 << axis != 0;
-        let short = span.len == 1.into() || self.passes(depth).is_some_and(|passes| passes <= TERMS_PER_BLOCK);
-        (nest.stage.reductions.iter().any(rounds) && !inner_window && !short).then_some(())?;
+        let short = span.len == 1.into() || nest.passes(depth).is_some_and(|passes| passes <= TERMS_PER_BLOCK);
+        (!inner_window && !short).then_some(())?;
         let passes = |&inner: &usize| match &nest.spans[inner] {
             Some(span) => span.most.ceil_div(nest.tile.width(inner) as i64).at_most(TERMS_PER_BLOCK).at_least(1),
             None => TERMS_PER_BLOCK.into(),
@@ -201,16 +195,16 @@ impl Fold<'_> {
         Some(Size::constant(TERMS_PER_BLOCK).floor_div(inner) * nest.tile.width(axis) as i64)
     }
 
-    /// Merges the first half of some accumulators into the second, and starts it afresh.
-    fn move_up(&self, code: &mut Code, levels: &mut [Value], empty: &[Value]) {
-        let (low, high) = levels.split_at_mut(empty.len());
-        high.copy_from_slice(&self.merge_all(code, high, low));
-        low.copy_from_slice(empty);
-    }
-
-    fn merge_all(&self, code: &mut Code, a: &[Value], b: &[Value]) -> Vec<Value> {
-        let merged = |&(_, reduction, at): &(usize, Reduction, usize)| {
-            self.merge(code, reduction, &a[at..at + width(reduction)], &b[at..at + width(reduction)])
+    /// Some accumulators, merged with those kept at an address.
+    fn merge_kept(&self, code: &mut Code, address: &Size, values: &[Value]) -> Vec<Value> {
+        let merged = |&(_, reduction, first): &(usize, Reduction, usize)| {
+            let own = first..first + width(reduction);
+            let read = |at: usize| {
+                let (ty, access) = (code.builder.ty(values[at]), code.kept(address, at, values[at]));
+                code.builder.load_here(ty, access)
+            };
+            let kept: Vec<Value> = own.clone().map(read).collect();
+            self.merge(code, reduction, &kept, &values[own])
         };
         self.accumulators.iter().flat_map(merged).collect()
     }
@@ -237,7 +231,7 @@ impl Fold<'_> {
         // Outside a loop, a `min` that loses NaN might be moved away from the test for that.
         let short = !calls
             && !self.optimistic
-            && self.passes(depth).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
+            && nest.passes(depth).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
         match span.len.as_constant().filter(|_| short && nest.tile.width(axis) == 1) {
             Some(len) => {
                 for step in 0..len {
@@ -370,6 +364,25 @@ impl Fold<'_> {
 }
 
 impl Code<'_> {
+    /// The place of a value, among some that are kept at an address.
+    fn kept(&mut self, address: &Size, position: usize, value: Value) -> Access {
+        let element = match self.builder.ty(value).lane {
+            Lane::F32 => ScalarType::F32,
+            Lane::F64 => ScalarType::F64,
+            Lane::I64 => ScalarType::I64,
+            _ => ScalarType::I32,
+        };
+        let address = self.address(&(address + (position * self.builder.target().vector_bytes()) as i64));
+        Access { address, element, part: Part::All }
+    }
+
+    fn keep(&mut self, address: &Size, values: &[Value]) {
+        for (position, &value) in values.iter().enumerate() {
+            let access = self.kept(address, position, value);
+            self.builder.store(value, access);
+        }
+    }
+
     /// One step of a sum, product, minimum or maximum. Bools are 0 and 1 here.
     pub fn combine(&mut self, combiner: Combiner, ty: ScalarType, old: Value, new: Value) -> Value {
         let ty = if ty == ScalarType::Bool { ScalarType::I32 } else { ty };

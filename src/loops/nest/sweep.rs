@@ -5,12 +5,12 @@ use itertools::Itertools;
 
 use super::analysis::Analysis;
 use super::code::Code;
-use super::reduce::TERMS_PER_BLOCK;
+
 use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
 use crate::base::{Size, Symbol};
 use crate::loops::Value;
-use crate::schedule::plan::Span;
+use crate::schedule::plan::{Span, TERMS_PER_BLOCK};
 use crate::tc::{ExprId, Node, Output};
 
 /// With more sizes of leftover than this, one piece of code serves them all.
