@@ -75,8 +75,10 @@ pub mod build {
 
 pub use api::{
     Call, Constant, Error, ErrorKind, Footprint, Kernel, Operand, Options, Patterns, Program, Result, Results, Role,
-    Signature, Stage, einsum, einsum_into, einsum_source,
+    Signature, Stage, Tuning, einsum, einsum_into, einsum_source,
 };
+#[cfg(feature = "tune")]
+pub use api::{Progress, Tuner};
 pub use base::Isa;
 pub use ndarray;
 pub use tcomp_runtime::{Arguments, Element, Order, OutOfMemory, ScalarType, Tensor, View, bf16, f16};

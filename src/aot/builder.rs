@@ -7,7 +7,7 @@ use std::{fs, iter};
 use super::names::{RustNames, check_symbol, is_identifier};
 use super::platform::Platform;
 use super::{Export, header, wrapper};
-use crate::api::{Error, Result, Sizes, Staged};
+use crate::api::{Error, Result, Sizes, Staged, bail};
 use crate::{Kernel, Options};
 
 /// How kernels are built ahead of time.
@@ -75,6 +75,9 @@ impl Build {
     /// Compiles a kernel under a symbol and a module name that are known to be sound.
     pub(super) fn object_named(&self, kernel: &Kernel, symbol: &str, module: &str) -> Result<Object> {
         let (def, signature, platform) = (kernel.def(), kernel.signature(), Platform::new(self.target.as_deref())?);
+        if def.binding.is_some() {
+            bail!(Argument, "a kernel with bound inputs cannot be built ahead of time: build it before binding")
+        }
         let mut sizes = Sizes::new(signature);
         for (name, value) in &self.sizes {
             sizes.give(signature.size_number(name)?, (*value).into())?;

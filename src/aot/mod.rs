@@ -23,6 +23,7 @@ use self::platform::{Platform, has_dot_products};
 use crate::api::{Def, Result};
 use crate::codegen::object::{self, Contents, Version};
 use crate::pipeline::{Pipeline, Specialisation};
+use crate::schedule::Hints;
 use crate::{Operand, Role, Signature};
 
 /// How C passes an operand.
@@ -63,7 +64,9 @@ impl Export<'_> {
         def.with_pipeline(&self.specialisation, |pipeline| {
             let (mut versions, mut interfaces, mut failures) = (Vec::new(), Vec::new(), Failures::default());
             for target in targets {
-                let (kernel, mut interface) = Pipeline { target: &target, ..pipeline }.loops()?;
+                // A schedule was tuned for one instruction set.
+                let hints = if target.isa == def.target.isa { pipeline.hints } else { &Hints::default() };
+                let (kernel, mut interface) = Pipeline { target: &target, hints, ..pipeline }.loops()?;
                 if target.vnni && !has_dot_products(&kernel) {
                     continue;
                 }

@@ -99,6 +99,13 @@ impl<'a> Call<'a> {
         report::emit(self.kernel.def(), &self.specialisation()?, stage)
     }
 
+    /// Why the kernel's [`Tuning`](crate::Tuning) does not apply to this call, if it has one that does not.
+    pub fn tuning_mismatch(&self) -> Result<Option<String>> {
+        let def = self.kernel.def();
+        let Some(tuning) = &def.options.tuning else { return Ok(None) };
+        Ok(tuning.mismatch(def, &self.specialisation()?))
+    }
+
     fn specialisation(&self) -> Result<Specialisation> {
         self.check()?;
         Ok(self.kernel.def().specialise(&self.sizes, self.views.iter().map(Option::as_ref)).0)

@@ -52,7 +52,9 @@ impl Def {
         let isa = options.isa.unwrap_or(Isa::Portable);
         let target = Target::host(options.isa).unwrap_or(Target { arch: Arch::X86_64, isa, fma: true, vnni: false });
         let compiled = Cache::new(options.cache_capacity);
-        Ok(Def { program, number, options: options.clone(), target, binding: None, dynamic, compiled })
+        let def = Def { program, number, options: options.clone(), target, binding: None, dynamic, compiled };
+        options.tuning.iter().try_for_each(|tuning| tuning.check(&def))?;
+        Ok(def)
     }
 
     /// This def, which has compiled nothing yet, with some inputs bound.
@@ -134,9 +136,10 @@ impl Def {
                 Some(binding) => Cow::Borrowed(&binding.func),
                 None => self.program.lower(self.number)?,
             };
+            let advice = self.options.tuning.as_ref().map(|tuning| tuning.advice(self, specialisation));
             let pipeline = Pipeline {
                 func: &func,
-                hints: &Hints { constant: (0..self.constants().len()).collect(), ..Hints::default() },
+                hints: &Hints { constant: (0..self.constants().len()).collect(), advice: advice.unwrap_or_default() },
                 specialisation,
                 target: &self.target,
                 fuse: self.options.fuse,

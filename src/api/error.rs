@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A file that cannot be read or written.
     Io,
+    /// A saved schedule that is corrupt, or is for another program or CPU.
+    Schedule,
     /// A bug in tcomp.
     Internal,
 }

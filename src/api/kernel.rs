@@ -144,7 +144,7 @@ impl Kernel {
         if def.options.interpret { interpret::run(def, views) } else { runner.run(def, views) }
     }
 
-    fn push_arguments<'a>(&self, arguments: &'a mut impl Arguments, views: &mut Views<'a>) -> Result<()> {
+    pub(super) fn push_arguments<'a>(&self, arguments: &'a mut impl Arguments, views: &mut Views<'a>) -> Result<()> {
         arguments.push_views(views);
         self.check_count("parameter", self.signature().params(), views.len())
     }

@@ -22,8 +22,9 @@ mod report;
 mod results;
 mod signature;
 mod sizes;
-#[cfg(feature = "build")]
+#[cfg(any(feature = "build", feature = "tune"))]
 mod staged;
+mod tune;
 
 pub use bind::Constant;
 pub use call::Call;
@@ -36,12 +37,19 @@ pub use program::Program;
 pub use report::Stage;
 pub use results::Results;
 pub use signature::{Operand, Role, Signature};
+pub use tune::Tuning;
+#[cfg(feature = "tune")]
+pub use tune::{Progress, Tuner};
 #[cfg(feature = "build")]
 pub(crate) use {code::Def, error::bail, sizes::Sizes, staged::Staged};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "tune"))]
+#[doc = include_str!("../../docs/tuning.md")]
+struct TuningManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tutorial.md")]

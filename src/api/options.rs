@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use super::Patterns;
+use super::{Patterns, Tuning};
 use crate::base::Isa;
 
 /// How a kernel is compiled and run. The defaults give the fastest code for this CPU.
@@ -22,6 +22,7 @@ pub struct Options {
     pub(crate) all_dynamic: bool,
     pub(crate) fuse: bool,
     pub(crate) patterns: Option<Patterns>,
+    pub(crate) tuning: Option<Tuning>,
     pub(crate) interpret: bool,
     pub(crate) cache_capacity: usize,
 }
@@ -35,6 +36,7 @@ impl Default for Options {
             all_dynamic: false,
             fuse: true,
             patterns: None,
+            tuning: None,
             interpret: false,
             cache_capacity: 128,
         }
@@ -77,6 +79,12 @@ impl Options {
     /// Applies these rules before fusion, and again after it.
     pub fn patterns(self, patterns: Patterns) -> Options {
         Options { patterns: Some(patterns), ..self }
+    }
+
+    /// Compiles calls with the sizes that were tuned as this schedule says, and all others as by default.
+    /// A schedule for another program or CPU is an error.
+    pub fn tuning(self, tuning: Tuning) -> Options {
+        Options { tuning: Some(tuning), ..self }
     }
 
     /// Whether to run the slow reference interpreter, and compile nothing. The default is false.

@@ -142,6 +142,15 @@ impl Program {
         }
     }
 
+    /// A hash of a def that comments and spacing do not change.
+    pub(super) fn fingerprint(&self, def: usize) -> u64 {
+        let (source, name) = (&self.0.source, self.signatures()[def].name());
+        match self.0.defs {
+            Defs::Tc(_) => syntax::fingerprint::of_def(source, name),
+            Defs::Ir(_) => syntax::fingerprint::of_ir(source, name),
+        }
+    }
+
     /// A program of one function, whose errors point into this source.
     pub(super) fn with_only(&self, func: tc::Func) -> Program {
         let (file, source, signatures) = (self.0.file.clone(), self.0.source.clone(), vec![signature_of_func(&func)]);

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::failure::Outcome;
 use super::inputs::parse_size;
-use super::program::{CodeArgs, SourceArgs};
+use super::program::{CodeArgs, SourceArgs, warn_of_unused_schedule};
 use crate::build;
 
 /// Compile a def ahead of time, to DEF.o with a C header DEF.h and a Rust wrapper DEF.rs
@@ -44,6 +44,8 @@ pub struct Build {
 impl Build {
     pub fn execute(self) -> Outcome {
         let kernel = self.source.kernel(&self.source.read()?.check()?, &self.code.options()?)?;
+        let call = self.sizes.iter().try_fold(kernel.call(), |call, (name, value)| call.size(name, *value))?;
+        warn_of_unused_schedule(&call)?;
         let build = self.sizes.into_iter().fold(build::Build::new(), |build, (name, value)| build.size(name, value));
         let build = self.symbol.into_iter().fold(build, build::Build::symbol);
         let build = self.target.into_iter().fold(build, build::Build::target);

@@ -90,13 +90,21 @@ impl InputArgs {
             true => !param.is_written() && !self.bind_except.iter().any(|name| name == param.name()),
             false => self.bind.iter().any(|name| name == param.name()),
         };
-        let arguments = signature.params().iter().zip(self.load(&kernel)?.complete(random)?.0);
+        let arguments = signature.params().iter().zip(self.read(&kernel)?.complete(random)?.0);
         let constants = arguments.filter(|(param, _)| is_constant(param));
         Ok(kernel.bind(constants.map(|(param, tensor)| (param.name(), tensor)))?)
     }
 
-    /// Reads what the command line gives.
+    /// Reads what the command line gives, and warns of a schedule that is not for it.
     pub fn load<'a>(&'a self, kernel: &'a Kernel) -> Outcome<Inputs<'a>> {
+        let mut inputs = self.read(kernel)?;
+        if kernel.def().options.tuning.is_some() {
+            super::program::warn_of_unused_schedule(&inputs.call()?)?;
+        }
+        Ok(inputs)
+    }
+
+    fn read<'a>(&'a self, kernel: &'a Kernel) -> Outcome<Inputs<'a>> {
         let tensors = kernel.signature().params().iter().map(|_| None).collect();
         let mut inputs = Inputs { kernel, sizes: &self.sizes, tensors };
         let is_bound = |name| kernel.signature().bound.iter().any(|(operand, _)| operand.name() == name);

@@ -10,6 +10,7 @@ mod inspect;
 mod opt;
 mod program;
 mod run;
+mod tune;
 mod values;
 
 use std::process::ExitCode;
@@ -46,6 +47,7 @@ enum Command {
     Bench(bench::Bench),
     Explain(inspect::Explain),
     Emit(inspect::Emit),
+    Tune(tune::Tune),
     Opt(opt::Opt),
     Build(build::Build),
     /// Print a script that completes this command's arguments
@@ -83,6 +85,7 @@ pub fn main() -> ExitCode {
         Command::Bench(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Emit(command) => command.execute(),
+        Command::Tune(command) => command.execute(),
         Command::Opt(command) => command.execute(),
         Command::Build(command) => command.execute(),
         Command::Completions { shell } => completions(shell),

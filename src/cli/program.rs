@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::console;
 use super::failure::{Failure, Outcome};
 use crate::base::Target;
-use crate::{Isa, Kernel, Options, Patterns, Program};
+use crate::{Call, Isa, Kernel, Options, Patterns, Program, Tuning};
 
 /// Reading stops here, far past the limit on TC source, so that an endless file is refused.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
@@ -53,6 +53,14 @@ impl Source {
 
 pub fn print_warnings(program: &Program) {
     program.warnings().iter().for_each(|warning| console::report(format_args!("{warning}\n")));
+}
+
+/// Warns if a schedule was given that is not for this call.
+pub fn warn_of_unused_schedule(call: &Call<'_>) -> Outcome {
+    if let Some(cause) = call.tuning_mismatch()? {
+        console::report(format_args!("warning: the schedule is not used: {cause}"));
+    }
+    Ok(())
 }
 
 #[derive(Args)]
@@ -115,6 +123,10 @@ pub struct CodeArgs {
     /// Apply the PDL rules in this file, before fusion and after it
     #[arg(long, value_name = "P.mlir", value_hint = clap::ValueHint::FilePath)]
     patterns: Vec<PathBuf>,
+
+    /// Compile as this file from `tcomp tune` says
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    pub schedule: Option<PathBuf>,
 }
 
 impl CodeArgs {
@@ -125,6 +137,7 @@ impl CodeArgs {
             false => options.dynamic(&self.dynamic),
         };
         let options = if self.patterns.is_empty() { options } else { options.patterns(read_patterns(&self.patterns)?) };
+        let options = self.schedule.iter().map(Tuning::load).fold_ok(options, Options::tuning)?;
         Ok(match self.isa {
             None => options,
             Some(IsaName::Native) => options.isa(Target::host(None).map_err(Failure::data)?.isa),
@@ -139,7 +152,7 @@ impl CodeArgs {
 #[command(next_help_heading = "Compilation")]
 pub struct CompileArgs {
     #[command(flatten)]
-    code: CodeArgs,
+    pub code: CodeArgs,
 
     /// How many threads may work [default: all cores]
     #[arg(long, value_name = "N")]

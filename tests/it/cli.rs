@@ -257,3 +257,22 @@ fn bound_inputs_are_constants() {
     }
     folder.fails("run f.tc --size M=1,N=1 --random --bind-except V", 1, "`V`");
 }
+
+#[test]
+fn a_tuned_schedule_is_loaded_when_told_to() {
+    let folder = Folder::new(COPY);
+    let run = |arguments: &str| {
+        let output = folder.command(arguments).output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    };
+    assert!(folder.gives("tune f.tc --in X=matrix.npy --seconds 0.1").ends_with("saved copy.schedule\n"));
+    assert_eq!(folder.gives("run f.tc --in X=matrix.npy --schedule copy.schedule"), PRINTED);
+    for command in ["bench --seconds 0", "explain", "emit loops", "build"] {
+        assert_eq!(run(&format!("{command} f.tc --size M=2,N=3 --schedule copy.schedule")), (Some(0), String::new()));
+    }
+    let warning = "warning: the schedule is not used: it was tuned with `M=2 N=3`, but this is with `M=2 N=dynamic`\n";
+    assert_eq!(run("explain f.tc --size M=2 --schedule copy.schedule"), (Some(0), warning.into()));
+    let (status, error) = run("explain f.tc --schedule f.tc");
+    assert!(status == Some(1) && error.starts_with("error: f.tc:1: this is not a schedule"), "{error}");
+    assert_eq!(run("tune f.tc --size M=2,N=3 --out absent/f").0, Some(1));
+}

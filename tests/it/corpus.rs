@@ -64,8 +64,13 @@ impl Case {
     /// Runs the def of this name in another program, on the same inputs.
     pub fn run_in(&self, program: &Program, options: &Options) -> tcomp::Result<Outputs> {
         let kernel = program.kernel_with(&self.name, options)?;
-        let (mut inputs, mut call) = (self.inputs(&kernel)?, self.call(&kernel)?);
-        for (param, tensor) in &mut inputs {
+        self.run_kernel(&kernel, self.inputs(&kernel)?)
+    }
+
+    /// Runs a kernel on those of the inputs that it takes.
+    pub fn run_kernel(&self, kernel: &Kernel, mut inputs: Vec<(&Operand, Tensor)>) -> tcomp::Result<Outputs> {
+        let mut call = self.call(kernel)?;
+        for (param, tensor) in inputs.iter_mut().filter(|(param, _)| kernel.signature().params().contains(param)) {
             call = call.arg(param.name(), tensor.view_mut())?;
         }
         let mut outputs = call.run()?;
@@ -81,7 +86,8 @@ impl Case {
         params.map(|param| Ok((param, self.input(param.element(), &call.shape(param.name())?, &mut random)))).collect()
     }
 
-    fn call<'a>(&self, kernel: &'a Kernel) -> tcomp::Result<Call<'a>> {
+    /// A call that has the sizes of the header.
+    pub fn call<'a>(&self, kernel: &'a Kernel) -> tcomp::Result<Call<'a>> {
         self.sizes.iter().try_fold(kernel.call(), |call, (name, value)| call.size(name, *value))
     }
 

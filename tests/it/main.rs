@@ -4,6 +4,7 @@ mod allocations;
 #[cfg(all(feature = "build", target_os = "linux"))]
 mod aot;
 mod api;
+mod bind;
 #[cfg(feature = "cli")]
 mod cli;
 mod corpus;
@@ -15,3 +16,5 @@ mod manual;
 mod mlir;
 mod random;
 mod schedule;
+#[cfg(feature = "tune")]
+mod tune;
