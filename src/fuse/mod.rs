@@ -11,6 +11,7 @@ mod natives;
 mod reorder;
 mod report;
 mod reuse;
+mod separate;
 mod share;
 mod simplify;
 mod splice;

@@ -1,10 +1,11 @@
 //! The constraints and rewrites that the rules call, under the names that they call them by.
 
 use super::graph::{Graph, State};
-use super::{factor, inline, join, reorder, share, simplify, unroll};
+use super::splice::Halves;
+use super::{factor, inline, join, reorder, separate, share, simplify, unroll};
 use crate::ir::{Module, OpId};
 use crate::rewrite::{Entity, Kind, Natives};
-use crate::tc::{Op, Stage};
+use crate::tc::{Op, Stage, TensorId};
 
 const ONE: &[Kind] = &[Kind::Op];
 const TWO: &[Kind] = &[Kind::Op, Kind::Op];
@@ -18,6 +19,7 @@ pub fn natives() -> Natives<State> {
         .constraint("is_matrix_product", ONE, |s, m, of| test_stage(s, m, of, unroll::is_matrix_product))
         .constraint("has_invariant_factor", ONE, |s, m, of| test_stage(s, m, of, factor::has_invariant_factor))
         .constraint("has_cheaper_order", ONE, |s, m, of| test_stage(s, m, of, reorder::has_cheaper_order))
+        .constraint("is_separable", ONE, |s, m, of| test_stage(s, m, of, separate::is_separable))
         .constraint("can_inline", ONE, |s, m, of| inline::can_inline(s.graph(m), of[0].op()))
         .constraint("is_cheap", ONE, |s, m, of| inline::is_cheap(s.graph(m), of[0].op()))
         .constraint("is_read_once", ONE, |s, m, of| inline::is_read_once(s.graph(m), of[0].op()))
@@ -33,7 +35,8 @@ pub fn natives() -> Natives<State> {
         .rewrite("unroll", ONE, &[], |s, r, of| change(s, r.module, of, unroll::unroll))
         .rewrite("factor_out", ONE, &[], |s, r, of| change(s, r.module, of, factor::factor_out))
         .rewrite("inline", ONE, &[], |s, r, of| inline_into_readers(s, r.module, of[0].op()))
-        .rewrite("split_contraction", ONE, &[], |s, r, of| split_contraction(s, r.module, of[0].op()))
+        .rewrite("split_contraction", ONE, &[], |s, r, of| split(s, r.module, of[0].op(), reorder::split))
+        .rewrite("separate", ONE, &[], |s, r, of| split(s, r.module, of[0].op(), separate::split))
         .rewrite("group_loop", ONE, &[], |s, r, of| group_loop(s, r.module, of[0].op()))
         .rewrite("join", TWO, &[], |s, r, of| combine(s, r.module, of, |g, a, b| join::join(g, a, b).map(Op::Stage)))
         .rewrite("group", TWO, &[], |s, r, of| combine(s, r.module, of, share::group))
@@ -104,11 +107,17 @@ fn inline_into_readers(state: &mut State, module: &mut Module, map: OpId) -> Out
     Ok(Vec::new())
 }
 
-fn split_contraction(state: &mut State, module: &mut Module, op: OpId) -> Outcome {
+/// Makes two stages of one, with new tensors between them.
+fn split(
+    state: &mut State,
+    module: &mut Module,
+    op: OpId,
+    halves: fn(Graph, &Stage, TensorId) -> Option<Halves>,
+) -> Outcome {
     let graph = state.graph(module);
-    let split = graph.stage(op).and_then(|stage| reorder::split(graph, stage, graph.func().tensors.next_key()));
-    let (partial, stages) = split.ok_or(MISAPPLIED)?;
-    state.draft.func.tensors.push(partial);
+    let split = graph.stage(op).and_then(|stage| halves(graph, stage, graph.func().tensors.next_key()));
+    let (partials, stages) = split.ok_or(MISAPPLIED)?;
+    partials.into_iter().for_each(|partial| _ = state.draft.func.tensors.push(partial));
     state.record([op]);
     state.replace(module, &[op], stages.map(Op::Stage));
     Ok(Vec::new())

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::factor::doubtful_lengths;
 use super::graph::Graph;
 use super::reuse::axes_of;
-use super::splice::{identity, replace_results, splice_one, unless_empty, with_axes};
+use super::splice::{Halves, identity, replace_results, splice_one, unless_empty, with_axes};
 use crate::base::{Size, Symbol};
 use crate::tc::{
     Axis, Binary, Body, Combiner, ExprId, Load, MAX_RANK, Node, Output, Reduction, Stage, Subscript, Tensor, TensorId,
@@ -119,7 +119,7 @@ pub fn has_cheaper_order(graph: Graph, stage: &Stage) -> bool {
 }
 
 /// The partial sum's tensor, which is to have the number `partial`, the stage that computes it, and what is left.
-pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<(Tensor, [Stage; 2])> {
+pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<Halves> {
     let (factors, step) = plan(graph, stage)?;
     let (inner, outer): (Vec<Factor>, Vec<Factor>) =
         factors.into_iter().partition(|factor| factor.1 & step.summed != 0);
@@ -159,7 +159,7 @@ pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<(Tensor, 
     second.axes = order.iter().map(|&at| stage.axes[at].clone()).collect();
     let axes = renumbered(&order, stage.axes.len());
     second.substitute(|size| with_axes(size, &axes));
-    Some((tensor, [first, second]))
+    Some((vec![tensor], [first, second]))
 }
 
 /// The new axis for each of `count` old ones, given the old ones in their new order.

@@ -20,6 +20,9 @@ pub fn subscripts_with_axes(subscripts: &[Subscript], axes: &[Size]) -> Vec<Subs
     subscripts.iter().map(|subscript| subscript.map(|id| id, |size| with_axes(size, axes))).collect()
 }
 
+/// Some new tensors, the stage that computes them, and what is left of the stage that it came from.
+pub type Halves = (Vec<crate::tc::Tensor>, [Stage; 2]);
+
 /// The first `count` axes.
 pub fn identity(count: usize) -> Vec<Size> {
     (0..count).map(Size::axis).collect()

@@ -325,7 +325,8 @@ impl<'a> Estimator<'a> {
         };
         match (axes.any(is_stream), self.from_memory) {
             (false, _) => 1.0,
-            (true, false) => 1.0 + 0.03 * rows,
+            // Other nests share the rows of a tile, and powers of two suit them all.
+            (true, false) => 1.0 + 0.03 * rows + if (rows as usize).is_power_of_two() { 0.0 } else { 0.15 },
             (true, true) => 0.7 + 0.06 * (rows - 4.0).abs(),
         }
     }

@@ -124,7 +124,7 @@ impl Planner<'_> {
                 reach.is_identity()
                     && (tile.vector != Some(reach.axis) || (cut.unit as usize).is_multiple_of(tile.width(reach.axis)))
             };
-            let shareable = self.slices.is_none()
+            let shareable = (pack.kept || self.slices.is_none())
                 && !job.chunked
                 && job.skip.as_ref().is_none_or(|skip| Some(skip.axis) != member.choice.tile.vector)
                 && loads_in(body, &operand.nodes).all(|(_, load)| !unit.written.contains(&load.tensor))

@@ -142,8 +142,18 @@ impl Planner<'_> {
         let locals = self.locals(stages);
         let touched =
             stages.iter().flat_map(|stage| stage.inputs().chain(stage.outputs.iter().map(|output| output.tensor)));
-        let around = touched.filter(|tensor| !locals.contains(tensor)).map(elements).fold(0.0, f64::max);
-        if locals.iter().any(|&tensor| elements(tensor) > 4.0 * around) { 2.0 } else { 1.2 }
+        let around: Vec<TensorId> = touched.filter(|tensor| !locals.contains(tensor)).collect();
+        let largest = around.iter().copied().map(elements).fold(0.0, f64::max);
+        let unknown = |tensor: TensorId| {
+            self.func.tensors[tensor].shape.iter().filter(|extent| extent.as_constant().is_none()).counts()
+        };
+        let holds = |outer: TensorId, inner: TensorId| {
+            unknown(inner).iter().all(|(extent, times)| unknown(outer).get(extent) >= Some(times))
+        };
+        let may_outgrow = |tensor: TensorId| {
+            unknown(tensor).values().sum::<usize>() > 1 && !around.iter().any(|&outer| holds(outer, tensor))
+        };
+        if locals.iter().any(|&tensor| elements(tensor) > 4.0 * largest || may_outgrow(tensor)) { 2.0 } else { 1.2 }
     }
 
     /// The outputs of some stages that nothing else reads.

@@ -291,3 +291,10 @@ fn random_chains_agree_with_the_interpreter() {
         assert_agrees(&case, &if seed % 4 == 0 { Options::new().all_dynamic() } else { Options::new() });
     }
 }
+
+#[test]
+fn a_box_is_reduced_one_direction_at_a_time() {
+    check("Y", "Y(y, x) +=! X(y + u, x + v) where u in 0:5, v in 0:5", "{Y_partial! Y!}");
+    check("Y", "Y(y, x) max=! pad(X(y + u, x + v), 0) where y in 1:N, x in 2:N, u in -2:3, v in -3:4", "Y_partial! Y!");
+    check("Y", "Y(y, x) +=! X(y + u, x + v) * W(u, v) where u in 0:5, v in 0:5", "Y!");
+}

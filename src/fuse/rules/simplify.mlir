@@ -46,3 +46,12 @@ pdl.pattern @epilogue_into_reduction : benefit(60) {
   %reduction = pdl.apply_native_constraint "finished_reduction"(%map : !pdl.operation) : !pdl.operation
   pdl.rewrite %map with "join"(%reduction : !pdl.operation)
 }
+
+pdl.pattern @separate_window : benefit(75) {
+  %types = pdl.types
+  %input = pdl.operand
+  %inputs = pdl.operands
+  %window = pdl.operation "tc.comprehension"(%input, %inputs : !pdl.value, !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "is_separable"(%window : !pdl.operation)
+  pdl.rewrite %window with "separate"
+}
