@@ -46,9 +46,23 @@ pub fn continued_map(graph: Graph, map: OpId) -> Option<OpId> {
 }
 
 fn joined_producer(graph: Graph, map: OpId, reduces: bool) -> Option<OpId> {
-    graph.stage(map).filter(|stage| stage.reductions.is_empty())?;
-    let suits = |op: OpId| graph.stage(op).is_some_and(|stage| stage.reductions.is_empty() != reduces);
+    let second = graph.stage(map).filter(|stage| stage.reductions.is_empty())?;
+    let suits = |op: OpId| {
+        graph
+            .stage(op)
+            .is_some_and(|stage| stage.reductions.is_empty() != reduces && !costs_sharing(graph, stage, second))
+    };
     graph.producers(map).into_iter().find(|&op| suits(op) && pair(graph, op, map).is_some())
+}
+
+/// Only a stage that writes its outputs whole shares loops. One that reads a much larger temporary should stay so.
+fn costs_sharing(graph: Graph, first: &Stage, second: &Stage) -> bool {
+    let (func, guess) = (graph.func(), &graph.state.guess);
+    let elements =
+        |tensor: TensorId| func.tensors[tensor].shape.iter().map(|extent| guess.value(extent)).product::<f64>();
+    let is_large =
+        |tensor| graph.definition(tensor).is_some() && elements(tensor) > 2.0 * elements(first.outputs[0].tensor);
+    second.outputs.iter().any(|output| whole_output(func, second, output).is_none()) && first.inputs().any(is_large)
 }
 
 /// The nearest stage that it pays to run in one pass with this one.

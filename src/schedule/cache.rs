@@ -223,7 +223,7 @@ impl Model {
                 + (2.0 * packing.bytes.whole + 4.0 * packing.bytes.whole.min(l1)) / FAR_BANDWIDTH;
             let for_all = if packing.kept { 0.0 } else { writing };
             let rereading = part(&packing.bytes)
-                / if packing.bytes.whole > l2 / 2.0 { 3.0 * FAR_BANDWIDTH } else { 4.0 * NEAR_BANDWIDTH };
+                / if packing.bytes.whole > l2 / 2.0 { 2.0 * FAR_BANDWIDTH } else { 4.0 * NEAR_BANDWIDTH };
             shared.push(
                 packing.kept
                     || packing.shareable && for_all + count * rereading < count * filled * part(&packing.cycles),
@@ -249,11 +249,20 @@ impl Model {
     }
 
     /// The share of time that is likely lost if guessed lengths turn out short, with work for threads but few tiles.
+    /// They may all be short, or any one of several may be 1.
     fn risk(&self, lengths: &[f64], cycles: f64) -> f64 {
-        let short = |cut: &Cut| if cut.guessed { cut.extent.min(SHORT) } else { cut.extent };
-        let work = self.cuts.iter().map(|cut| short(cut) / cut.extent).product::<f64>() * cycles;
-        let tiles: f64 = self.cuts.iter().zip(lengths).map(|(cut, length)| (short(cut) / length).ceil()).product();
-        let matters = self.threaded && work > 4.0 * PARALLEL_CYCLES && work < cycles;
-        if matters { CHANCE_OF_SHORT * ((tiles / 2.0).ceil() * 2.0 / tiles - 1.0) } else { 0.0 }
+        let lost = |actual: &dyn Fn(usize) -> f64| {
+            let each = |at: usize| {
+                if self.cuts[at].guessed { self.cuts[at].extent.min(actual(at)) } else { self.cuts[at].extent }
+            };
+            let work = (0..lengths.len()).map(|at| each(at) / self.cuts[at].extent).product::<f64>() * cycles;
+            let tiles: f64 = (0..lengths.len()).map(|at| (each(at) / lengths[at]).ceil()).product();
+            let matters = self.threaded && work > 4.0 * PARALLEL_CYCLES && work < cycles;
+            if matters { CHANCE_OF_SHORT * ((tiles / 2.0).ceil() * 2.0 / tiles - 1.0) } else { 0.0 }
+        };
+        let alone = (0..lengths.len())
+            .filter(|_| lengths.len() > 1)
+            .map(|one| lost(&|at| if at == one { 1.0 } else { f64::MAX }));
+        alone.fold(lost(&|_| SHORT), f64::max)
     }
 }
