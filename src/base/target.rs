@@ -77,7 +77,7 @@ impl Target {
 
     /// The first-level data cache to plan for. It follows the ISA and not the host, so that the bits of a result do.
     pub fn l1_bytes(&self) -> usize {
-        32 << 10
+        if self.isa == Isa::Avx512 { 48 << 10 } else { 32 << 10 }
     }
 
     /// The second-level cache to plan for.

@@ -16,7 +16,7 @@ pub const HAND_OFF_CYCLES: f64 = 2_500.0;
 /// Bytes per cycle from the second-level cache.
 const NEAR_BANDWIDTH: f64 = 48.0;
 /// Bytes per cycle from beyond it.
-const FAR_BANDWIDTH: f64 = 12.0;
+pub const FAR_BANDWIDTH: f64 = 12.0;
 /// From there, starting a new run of consecutive bytes costs as much as this many more.
 const RUN_BYTES: f64 = 768.0;
 /// The most rounds of trading one axis for another.

@@ -304,13 +304,14 @@ impl<'a> Estimator<'a> {
             )
         };
         let waiting = 0.04 * shape.total(vectors).memory + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
-        let busy = (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape);
+        let busy =
+            (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape) * self.crowding(shape);
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
     }
 
     /// A long chain of instructions keeps the units busy only beside others.
     fn stalls(&self, shape: Shape, work: Work) -> f64 {
-        if self.calls || work.compute > 8.0 * shape.points() { 1.0 + 0.3 / shape.points() } else { 1.0 }
+        if self.calls || work.compute > 8.0 * shape.points() { 1.0 + 0.3 / shape.points().min(4.0) } else { 1.0 }
     }
 
     /// Rows that are read at once are streams for the prefetcher to follow. From cache one is best, and from memory
@@ -326,9 +327,19 @@ impl<'a> Estimator<'a> {
         match (axes.any(is_stream), self.from_memory) {
             (false, _) => 1.0,
             // Other nests share the rows of a tile, and powers of two suit them all.
-            (true, false) => 1.0 + 0.03 * rows + if (rows as usize).is_power_of_two() { 0.0 } else { 0.15 },
+            (true, false) => 1.0 + 0.06 * rows + if (rows as usize).is_power_of_two() { 0.0 } else { 0.15 },
             (true, true) => 0.7 + 0.06 * (rows - 4.0).abs(),
         }
+    }
+
+    /// Many rows of an operand need as many address registers if their stride is unknown, and as many ways of the
+    /// cache if it is a round number.
+    fn crowding(&self, shape: Shape) -> f64 {
+        let Some(axis) = shape.rows.axis.filter(|_| shape.rows.count > 8) else { return 1.0 };
+        let unknown = self.profile.job.spans.iter().flatten().any(|span| span.lengths.is_none());
+        let collides =
+            |access: &&Access| access.distance(axis) >= 64.0 && (unknown || access.distance(axis) % 1024.0 == 0.0);
+        if self.in_place.iter().any(collides) { 1.25 } else { 1.03 }
     }
 
     /// The loads that one step of a short window finds left in registers by the step before.

@@ -103,6 +103,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
             }
             Some(axis) if profile.shared_by_rows(axis, 2) > 0.0 => (unrolls(columns, &[1, 2]), unrolls(rows, &[2, 4])),
             Some(axis) => (unrolls(columns, &[1, 2]), unrolls(rows, &[lanes.min(estimator.steps(axis) as usize)])),
+            None if matches!(wish, Wish::Panel(..)) => (unrolls(columns, &[1, 2, 3, 4, 5]), unrolls(rows, &[1])),
             None => (unrolls(columns, &[1, 2, 4]), unrolls(rows, &[1])),
         };
         for (columns, rows, &copies) in iproduct!(columns, rows, &copies) {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocking::{self, Blocking};
-use super::cache::Tiling;
+use super::cache::{FAR_BANDWIDTH, HAND_OFF_CYCLES, Tiling};
 use super::collapse::collapse;
 use super::job::{Job, each_axis};
 use super::memory::blank_view;
@@ -89,7 +89,7 @@ fn decision(plans: &[Plan], stages: usize) -> Decision {
 }
 
 fn score(plans: &[Plan]) -> f64 {
-    plans.iter().map(|(_, tiling)| tiling.score + super::cache::HAND_OFF_CYCLES.min(0.2 * tiling.score)).sum()
+    plans.iter().map(|(_, tiling)| tiling.score + HAND_OFF_CYCLES.min(0.2 * tiling.score)).sum()
 }
 
 impl Planner<'_> {
@@ -128,15 +128,17 @@ impl Planner<'_> {
         }
         let pieces = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
         let apart: Vec<Plan> = pieces.flat_map(|(start, end)| self.best_of(&stages[start..end])).collect();
-        let cheaper = |plan: &Plan| score(std::slice::from_ref(plan)) <= self.price_of_storing(stages) * score(&apart);
+        let price = self.price_of_storing(stages, score(&apart));
+        let cheaper = |plan: &Plan| score(std::slice::from_ref(plan)) <= price;
         match together {
             Some(plan) if self.advice.together.unwrap_or_else(|| cheaper(&plan)) => vec![plan],
             _ => apart,
         }
     }
 
-    /// How much better stages must be apart: much, if a temporary would then outgrow the tensors around it.
-    fn price_of_storing(&self, stages: &[&Stage]) -> f64 {
+    /// What stages really cost apart, given their score: much more, if a temporary would then outgrow the tensors
+    /// around it.
+    fn price_of_storing(&self, stages: &[&Stage], score: f64) -> f64 {
         let elements =
             |tensor: TensorId| self.func.tensors[tensor].shape.iter().map(|e| self.guess.value(e)).product::<f64>();
         let locals = self.locals(stages);
@@ -153,7 +155,11 @@ impl Planner<'_> {
         let may_outgrow = |tensor: TensorId| {
             unknown(tensor).values().sum::<usize>() > 1 && !around.iter().any(|&outer| holds(outer, tensor))
         };
-        if locals.iter().any(|&tensor| elements(tensor) > 4.0 * largest || may_outgrow(tensor)) { 2.0 } else { 1.2 }
+        let outgrows = locals.iter().any(|&tensor| elements(tensor) > 4.0 * largest || may_outgrow(tensor));
+        // What is written beyond the second-level cache is also fetched first, and written back.
+        let bytes = locals.iter().map(|&tensor| elements(tensor) * self.func.tensors[tensor].element.bytes() as f64);
+        let spilled: f64 = bytes.filter(|bytes| *bytes > 4.0 * self.target.l2_bytes() as f64).sum();
+        score * if outgrows { 2.0 } else { 1.2 } + spilled / FAR_BANDWIDTH
     }
 
     /// The outputs of some stages that nothing else reads.
