@@ -10,7 +10,7 @@ mod code;
 mod einsum;
 mod error;
 mod interpret;
-mod isolate;
+pub(crate) mod isolate;
 mod kept;
 mod kernel;
 mod layout;

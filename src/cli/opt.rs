@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::console;
 use super::failure::{Failure, Outcome};
 use super::program::{read_patterns, read_text};
+use crate::api::isolate::isolate;
 use crate::base::Diagnostic;
 use crate::ir::{self, Form, Module};
 use crate::rewrite::Matcher;
@@ -66,7 +67,7 @@ impl Opt {
     pub fn execute(self) -> Outcome {
         let patterns = (!self.patterns.is_empty()).then(|| read_patterns(&self.patterns)).transpose()?;
         console::print(match (self.print_matcher, &self.file) {
-            (None, Some(file)) => self.rewritten(file, patterns)?,
+            (None, Some(file)) => isolate(|| Ok(self.rewritten(file, patterns)))??,
             (format, _) => self.trees(format.unwrap_or(TreeFormat::Text), patterns)?,
         })
     }
@@ -80,8 +81,11 @@ impl Opt {
         let mut module = ir::parse(&dialect::context(), &text).map_err(located)?;
         verify_kernels(&module).map_err(located)?;
         if let Some(patterns) = patterns {
+            let original = module.clone();
             let firings = patterns.matcher().rewrite(&mut module, &mut ()).map_err(|error| patterns.error(error))?;
-            verify_kernels(&module).map_err(|error| located(fuse::blame(&firings, error)))?;
+            verify_kernels(&module).map_err(|error| {
+                located(fuse::blame(patterns.matcher(), &original, &firings, error, verify_kernels))
+            })?;
         }
         for pass in &self.passes {
             fuse::run_pass(pass, &mut module).map_err(|error| match error {

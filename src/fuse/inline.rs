@@ -11,11 +11,11 @@ use itertools::Itertools;
 
 use super::graph::{Graph, MAX_NODES};
 use super::reuse::{Reuse, cost, is_contraction_of, reuse};
-use super::splice::{as_read, splice_one};
+use super::splice::{as_read, splice_one, with_axes};
 use crate::base::Size;
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
-use crate::tc::{Stage, TensorId};
+use crate::tc::{Load, Node, Stage, Subscript, TensorId};
 
 /// A map with one output, and the stages that use it.
 struct Producer<'a> {
@@ -43,7 +43,8 @@ fn producer<'a>(graph: Graph<'a>, op: OpId) -> Result<Producer<'a>, Obstacle> {
 
 fn check(graph: Graph, op: OpId) -> Result<(), Obstacle> {
     let Producer { stage, tensor, readers } = producer(graph, op)?;
-    whole_output(graph.func(), stage, &stage.outputs[0]).ok_or("its statement writes only part of it")?;
+    let dimensions =
+        whole_output(graph.func(), stage, &stage.outputs[0]).ok_or("its statement writes only part of it")?;
     for (user, reader) in readers {
         let reads = reader.loads().filter(|(_, load)| load.tensor == tensor).map(|(_, load)| load).collect_vec();
         if reader.outputs.iter().any(|output| output.base == Some(tensor)) {
@@ -54,11 +55,33 @@ fn check(graph: Graph, op: OpId) -> Result<(), Obstacle> {
             return Err("it is read with padding, or at subscripts that are checked as they run");
         } else if reader.body.len() + reads.len() * stage.body.len() > MAX_NODES {
             return Err("the fused statement would be too large");
+        } else if !reads.iter().all(|load| stays_modest(stage, &dimensions, load)) {
+            return Err("the fused subscripts would be too large");
         } else if graph.is_updated_between(op, user) {
             return Err("a tensor that it is computed from is updated before it is read");
         }
     }
     Ok(())
+}
+
+/// What each axis of a map stands for at a read of it, if that is exact. `dimensions` has the axis of each dimension.
+fn axes_at(dimensions: &[usize], read: &Load) -> Option<Vec<Size>> {
+    let subscripts = dimensions.iter().zip(read.exact_subscripts()?);
+    Some(subscripts.sorted_by_key(|(axis, _)| **axis).map(|(_, at)| at).collect())
+}
+
+/// Whether the exact expressions of a map are still modest at a read of it.
+fn stays_modest(map: &Stage, dimensions: &[usize], read: &Load) -> bool {
+    let is_bare = |subscript: &Subscript| subscript.exact().is_some_and(|at| at.as_symbol().is_some());
+    read.subscripts.iter().all(is_bare)
+        || axes_at(dimensions, read).is_some_and(|axes| {
+            let fits = |size: &Size| with_axes(size, &axes).is_modest();
+            map.body.iter().all(|(_, expr)| match &expr.node {
+                Node::Exact(size) => fits(size),
+                Node::Load(load) => load.subscripts.iter().filter_map(Subscript::exact).all(fits),
+                _ => true,
+            })
+        })
 }
 
 pub fn can_inline(graph: Graph, op: OpId) -> bool {
@@ -111,11 +134,10 @@ pub fn inline(graph: Graph, op: OpId) -> Option<Vec<(OpId, Stage)>> {
         let mut reader = reader.clone();
         reader.rebuild(Size::clone, |body, _, expr, place| {
             let read = expr.node.as_load().filter(|load| load.tensor == tensor);
-            let Some(subscripts) = read.and_then(|load| load.exact_subscripts()) else {
+            let Some(axes) = read.and_then(|load| axes_at(&dimensions, load)) else {
                 return body.add(expr.node, expr.ty, place);
             };
-            let axes = dimensions.iter().zip(subscripts).sorted_by_key(|(axis, _)| **axis).map(|(_, at)| at);
-            let value = splice_one(body, &map.body, map.outputs[0].value, &axes.collect_vec());
+            let value = splice_one(body, &map.body, map.outputs[0].value, &axes);
             as_read(body, value, place)
         });
         reader.compact();

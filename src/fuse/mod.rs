@@ -83,25 +83,42 @@ pub fn apply_patterns(mut func: Func, patterns: Option<&Matcher<()>>, report: &m
     if let Some(patterns) = patterns {
         let mut module = dialect::to_ir(&func);
         let firings = patterns.rewrite(&mut module, &mut ())?;
-        let only = |all: Vec<Func>| {
+        let read = |module: &Module| {
+            let all = dialect::from_ir(module)?;
             all.into_iter().exactly_one().map_err(|_| ir::Error::new(Default::default(), "the kernel is gone"))
         };
-        // Arguments are checked against the signature as it was, so another one would not be safe to call.
-        let compatible = |new: Func| match new.has_signature_of(&func) {
-            true => Ok(new),
-            false => Err(ir::Error::new(Default::default(), "the kernel has another signature")),
-        };
-        func = dialect::from_ir(&module).and_then(only).and_then(compatible).map_err(|error| blame(&firings, error))?;
+        func = read(&module).map_err(|error| {
+            blame(patterns, &dialect::to_ir(&func), &firings, error, |module| read(module).map(drop))
+        })?;
         report.fired.extend(firings.into_iter().map(|firing| fired(firing, Vec::new())));
     }
+    func.assert_distinct_writes();
     prove(&mut func);
     Ok(func)
 }
 
-/// An error in a function, with the names of the user's rules that changed it.
-pub fn blame(firings: &[Firing], error: ir::Error) -> ir::Error {
-    let rules = firings.iter().map(|firing| &firing.rule).unique().join("`, `");
-    ir::Error::new(error.place, format!("after `{rules}` fired: {}", error.message))
+/// Names the firing that turned `original` from a module that passes `check` into one that does not.
+///
+/// `error` is what `check` says after all of them. The one at fault is found by bisection, rewriting afresh each time.
+pub fn blame(
+    patterns: &Matcher<()>,
+    original: &Module,
+    firings: &[Firing],
+    mut error: ir::Error,
+    check: impl Fn(&Module) -> ir::Result<()>,
+) -> ir::Error {
+    let (mut good, mut bad) = (0, firings.len());
+    while bad - good > 1 {
+        let (mut module, middle) = (original.clone(), good.midpoint(bad));
+        match patterns.rewrite_at_most(&mut module, &mut (), middle).map(|_| check(&module)) {
+            Ok(Err(earlier)) => (bad, error) = (middle, earlier),
+            _ => good = middle,
+        }
+    }
+    match firings.get(good) {
+        Some(firing) => ir::Error::new(error.place, format!("after `{}` fired: {}", firing.rule, error.message)),
+        None => error,
+    }
 }
 
 fn fired(firing: Firing, tensors: Vec<String>) -> Fired {

@@ -5,8 +5,9 @@ use smallvec::SmallVec;
 
 use super::{Lowered, Lowerer, Sizes};
 use crate::base::ScalarType::{self, Bool, F32, F64, I32, I64};
+use crate::base::size::{Interval, MAX_EXTENT};
 use crate::base::{Binary, Builtin, Combiner, Compare, Place, Size, Symbol, Unary, read_type};
-use crate::sema::{self, MAX_SUBSCRIPT_WEIGHT};
+use crate::sema;
 use crate::tc::{Body, ExprId, Load, Node, Subscript, TensorId, every_dimension};
 
 /// What the leaves of a statement's expressions stand for.
@@ -15,8 +16,8 @@ pub trait Leaves {
 
     fn index(&self, number: usize) -> Size;
 
-    /// Whether an index is sure to fit int32.
-    fn is_narrow(&self, number: usize) -> bool;
+    /// The values of an index, if its bounds are size expressions.
+    fn values(&self, number: usize) -> Option<Interval>;
 
     fn read(
         &mut self,
@@ -84,8 +85,7 @@ impl<'l, 'p> Builder<'l, 'p> {
             _ => return None,
         };
         // Algebra does not wrap, so a product that may well do so, such as a hash, is left to the machine.
-        let modest = size.terms().iter().all(|term| term.coefficient.unsigned_abs() < 1 << 32);
-        (modest && !size.overflows() && size.weight() <= MAX_SUBSCRIPT_WEIGHT).then_some(size)
+        size.is_modest().then_some(size)
     }
 
     fn inexact(&mut self, expr: &sema::Expr, values: &[Subscript], leaves: &mut impl Leaves) -> Lowered<ExprId> {
@@ -235,10 +235,19 @@ impl<'l, 'p> Builder<'l, 'p> {
         }
     }
 
+    /// Whether some values are proved to fit int32, at every step of the open loops.
+    fn fit_int32(&self, values: &Interval) -> bool {
+        [&values.first + MAX_EXTENT, -&values.last + MAX_EXTENT].iter().all(|room| {
+            let least = room.interval(&self.lowerer.loops).first;
+            least.is_modest() && least.is_nonnegative(&least.size_limits())
+        })
+    }
+
     fn narrow(&mut self, a: ExprId, leaves: &impl Leaves) -> ExprId {
         let fits = match &self.body[a].node {
             Node::Exact(size) => match size.as_symbol() {
-                Some(Symbol::Axis(axis)) => leaves.is_narrow(axis as usize),
+                Some(Symbol::Axis(axis)) => leaves.values(axis as usize).is_some_and(|all| self.fit_int32(&all)),
+                Some(Symbol::Step(_)) => self.fit_int32(&Interval::point(size.clone())),
                 Some(_) => true,
                 None => size.as_constant().is_some_and(|value| i32::try_from(value).is_ok()),
             },

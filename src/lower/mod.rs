@@ -6,8 +6,11 @@
 //! ```
 //! Sizes stay symbolic. Subscripts are left for the bounds pass to check.
 
+mod batch;
 mod contract;
+mod demand;
 mod expr;
+mod hoist;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -28,6 +31,7 @@ type Lowered<T> = Result<T, Diagnostic>;
 
 /// Lowers one def, with its calls inlined and its sizes symbolic. Sizes and parameters keep their order.
 pub fn lower(program: &Program, def: DefId) -> Result<Func, Diagnostic> {
+    let program = &*with_stack(program.defs[def].depth, || hoist::hoist_calls(program, def))?;
     let def = &program.defs[def];
     let func = Func { name: def.name.clone(), sizes: def.sizes.clone(), ..Func::default() };
     with_stack(def.depth, || Lowerer { program, func, loops: Vec::new(), steps: 0, work: 0 }.entry(def))?

@@ -7,6 +7,7 @@ use super::contract::contract;
 use super::expr::{Builder, Leaves};
 use super::{Frame, Lowered, Lowerer, Sizes};
 use crate::base::ScalarType::{self, Bool, I32, I64};
+use crate::base::size::Interval;
 use crate::base::{Combiner, Compare, Place, Size, Symbol, read_type};
 use crate::sema::{self, Assignment, Need, Range, Update};
 use crate::tc::{
@@ -33,8 +34,9 @@ impl Leaves for StageLeaves<'_, '_> {
         Size::axis(number)
     }
 
-    fn is_narrow(&self, number: usize) -> bool {
-        matches!(self.assignment.indices[number].range, Range::Fixed(..))
+    fn values(&self, number: usize) -> Option<Interval> {
+        let Range::Fixed(lo, hi) = &self.assignment.indices[number].range else { return None };
+        Some(Interval::up_to(&self.sizes().of(lo), &self.sizes().of(hi)))
     }
 
     fn read(
@@ -62,12 +64,12 @@ impl Leaves for StageLeaves<'_, '_> {
 /// For each node, the number of leading indices at all of whose points, and no others, it is evaluated, if there is one.
 fn certain_depths(assignment: &Assignment) -> Vec<Option<usize>> {
     let (body, all) = (&assignment.body, assignment.indices.len());
-    let bounds = assignment.indices.iter().flat_map(|index| match index.range {
-        Range::Fixed(..) => vec![],
-        Range::Dependent(lo, hi) => vec![lo, hi],
-    });
     let left_depth = if assignment.update.accumulates() { all } else { assignment.left_count() };
-    let needs = [body.needs(bounds), body.needs(assignment.subscripts.iter().copied()), body.needs([assignment.value])];
+    let needs = [
+        body.needs(assignment.bounds()),
+        body.needs(assignment.subscripts.iter().copied()),
+        body.needs([assignment.value]),
+    ];
     let depth = |node: usize| match needs.each_ref().map(|needs| needs[node]) {
         [Need::Never, Need::Always, _] => Some(left_depth),
         [Need::Never, Need::Never, Need::Always] => Some(all),
@@ -103,7 +105,7 @@ impl<'p> Lowerer<'p> {
         let may_idle = assignment.update.accumulates()
             && !stage.reductions.is_empty()
             && !builder.lowerer.is_in_bounds(&stage, &output);
-        let idles_in_places = may_idle && builder.skip_idle_points(&stage, &mut output);
+        let idles_in_places = may_idle && builder.skip_idle_points(&mut stage, &mut output);
         let regular = output.subscripts.iter().all(|subscript| subscript.exact().is_some());
         match assignment.update {
             Update::Combine(combiner) if regular && !idles_in_places => {
@@ -237,7 +239,7 @@ impl Builder<'_, '_> {
 
     /// A point at which a dependent range is empty has no term, so its subscripts may not fail. This sends its
     /// identity to the first element instead, and says whether there is such a range.
-    fn skip_idle_points(&mut self, stage: &Stage, output: &mut Output) -> bool {
+    fn skip_idle_points(&mut self, stage: &mut Stage, output: &mut Output) -> bool {
         let mut has_terms = None;
         for axis in stage.axes.iter().filter(|axis| axis.length().is_none()) {
             let [lo, hi] = [&axis.lo, &axis.hi].map(|bound| {
@@ -248,6 +250,16 @@ impl Builder<'_, '_> {
             if (used[lo.index()] | used[hi.index()]) >> stage.parallel_rank() == 0 {
                 let runs = self.compare(Compare::Lt, lo, hi);
                 has_terms = Some(has_terms.map_or(runs, |earlier| self.both(earlier, runs)));
+            } else {
+                // Whether a range that depends on another reduction index is always empty shows only by running.
+                stage.reductions.push(Reduction {
+                    combiner: Combiner::Max,
+                    term: self.integer(1, I32),
+                    contract: false,
+                });
+                let (found, none) = (self.add(Node::Reduced(1), I32), self.integer(0, I32));
+                has_terms = Some(self.compare(Compare::Lt, none, found));
+                break;
             }
         }
         let Some(has_terms) = has_terms else { return false };

@@ -5,13 +5,15 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::expr::{Builder, Leaves};
 use super::{Lowered, Sizes};
 use crate::base::ScalarType::{Bool, I32, I64};
+use crate::base::size::Interval;
 use crate::base::{Combiner, Compare, Diagnostic, Place, Size, read_type};
 use crate::sema::{self, Assignment, Def, DefId, Range, Statement, Update};
-use crate::tc::{ExprId, Subscript};
+use crate::tc::{ExprId, Node, Subscript};
 
 /// What each unrolled element or operation counts towards the limit on inlining.
 const COST: usize = 16;
@@ -37,8 +39,33 @@ impl Builder<'_, '_> {
     pub(super) fn unrolled_call(&mut self, callee: DefId, arguments: &[ExprId]) -> Lowered<ExprId> {
         let def = &self.lowerer.program.defs[callee];
         let mut call = Unrolled::new(def, Vec::new(), arguments.iter().map(|&argument| vec![argument]));
+        let first_node = self.body.len();
         call.block(self, &def.body)?;
-        Ok(call.tensors[def.results[0]][0])
+        Ok(self.needing(arguments, call.tensors[def.results[0]][0], first_node))
+    }
+
+    /// The result of a call, made to need every argument: one that fails does so whether or not the def uses it.
+    fn needing(&mut self, arguments: &[ExprId], result: ExprId, first_node: usize) -> ExprId {
+        let (mut needed, mut open) = (FxHashSet::default(), vec![result]);
+        while let Some(id) = open.pop() {
+            if needed.insert(id) && id.index() >= first_node {
+                match &self.body[id].node {
+                    Node::Select(condition, ..) => open.push(*condition),
+                    Node::Load(load) => open.extend(load.subscripts.iter().filter_map(Subscript::data)),
+                    node => open.extend(node.operands()),
+                }
+            }
+        }
+        arguments.iter().filter(|argument| !needed.contains(argument)).fold(result, |result, &argument| {
+            match &self.body[argument].node {
+                Node::Const(_) | Node::Exact(_) => result,
+                Node::Load(load) if load.subscripts.is_empty() => result,
+                _ => {
+                    let either = self.compare(Compare::Eq, argument, argument);
+                    self.select(either, result, result)
+                }
+            }
+        })
     }
 
     /// The index of the least or greatest term: the first among equals, and the first NaN before any number.
@@ -199,10 +226,10 @@ impl<'p> Unrolled<'p> {
         values.iter().map(|value| builder.subscript(value).exact()?.as_constant()).collect::<Option<_>>().ok_or_else(
             || {
                 let message = format!(
-                    "`{}` is called in an expression, so its ranges and left sides cannot depend on data",
+                    "the ranges or left sides of `{}` depend on its arguments, so those cannot use an index whose range is data",
                     self.def.name
                 );
-                Diagnostic::error(assignment.place, message).help("call it as a statement, or write it on tensors")
+                Diagnostic::error(assignment.place, message).help("compute the calls into a temporary first")
             },
         )
     }
@@ -241,8 +268,8 @@ impl Leaves for Unrolled<'_> {
         self.point[number].into()
     }
 
-    fn is_narrow(&self, _: usize) -> bool {
-        false
+    fn values(&self, _: usize) -> Option<Interval> {
+        None
     }
 
     fn read(

@@ -38,10 +38,16 @@ impl<S> Matcher<S> {
     ///
     /// After an error the module may be invalid.
     pub fn rewrite(&self, module: &mut Module, state: &mut S) -> Result<Vec<Firing>, Error> {
+        self.rewrite_at_most(module, state, usize::MAX)
+    }
+
+    /// Like [`Matcher::rewrite`], but it stops after `limit` firings.
+    pub fn rewrite_at_most(&self, module: &mut Module, state: &mut S, limit: usize) -> Result<Vec<Firing>, Error> {
         let mut ops = module.walk(module.root());
         let mut driver = Driver {
             search: self.search(module),
             budget: BASE_BUDGET + BUDGET_PER_OP * ops.len(),
+            limit,
             module,
             state,
             worklist: Vec::new(),
@@ -67,6 +73,7 @@ struct Driver<'a, S> {
     module: &'a mut Module,
     state: &'a mut S,
     budget: usize,
+    limit: usize,
     /// The last is visited first.
     worklist: Vec<OpId>,
     is_listed: SecondaryMap<OpId, bool>,
@@ -79,7 +86,9 @@ impl<S> Driver<'_, S> {
     fn sweep(&mut self, ops: &[OpId]) -> Result<bool, Error> {
         let mut has_changed = false;
         self.enlist(ops);
-        while let Some(op) = self.worklist.pop() {
+        while self.firings.len() < self.limit
+            && let Some(op) = self.worklist.pop()
+        {
             self.is_listed[op] = false;
             if self.module.is_erased(op) || self.module.parent_block(op).is_none() {
                 continue;

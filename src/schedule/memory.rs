@@ -1,5 +1,7 @@
 //! Lays out the workspace, and gives the view of each tensor.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::lifetimes::Lifetimes;
@@ -12,6 +14,9 @@ use crate::tc::{Func, Tensor, TensorId};
 
 /// Buffers start on cache lines, and each is followed by one, for a vector that reaches past its end.
 const LINE: i64 = 64;
+
+/// Buffers after this many have their unknown sizes rounded up, so that the expression for the total stays small.
+const MAX_EXACT_BUFFERS: usize = 256;
 
 /// The memory of one kernel.
 pub struct Memory<'a> {
@@ -135,7 +140,10 @@ impl<'a> Memory<'a> {
     }
 
     fn enough_for(&self, bytes: &Size) -> Size {
-        padded(&bytes.interval(&self.steps).last.at_least(0))
+        let most = bytes.interval(&self.steps).last;
+        let is_crowded = self.shared.len() + self.schedule.tiled.len() > MAX_EXACT_BUFFERS;
+        let coarse = (is_crowded && most.as_constant().is_none()).then(|| most.magnitude()).flatten();
+        padded(&coarse.unwrap_or_else(|| most.at_least(0)))
     }
 
     /// Records that the current operation uses a view's buffer.
@@ -170,19 +178,25 @@ impl<'a> Memory<'a> {
         let mut buffers: Vec<_> =
             self.shared.into_iter().filter_map(|one| Some((self.lifetimes.of(one.0)?, one))).collect();
         buffers.sort_by_key(|(lifetime, _)| *lifetime);
-        // Each block's offset and size, and the last time that it is in use.
-        let mut blocks: Vec<(Size, Size, usize)> = Vec::new();
+        // Each block's offset and size.
+        let mut blocks: Vec<(Size, Size)> = Vec::new();
+        // The blocks in use, by the last time that they are; and the others, by size, with its constant term apart.
+        let mut busy: BTreeSet<(usize, usize)> = BTreeSet::new();
+        let mut free: FxHashMap<Size, BTreeSet<(i64, usize)>> = FxHashMap::default();
         for ((first, last), (address, description, bytes)) in buffers {
-            let spare =
-                |block: &(Size, Size, usize)| (&block.1 - &bytes).as_constant().filter(|n| *n >= 0 && block.2 < first);
-            let best = (0..blocks.len()).filter_map(|at| Some((spare(&blocks[at])?, at))).min().map(|(_, at)| at);
-            let at = best.unwrap_or_else(|| {
+            for (_, at) in busy.extract_if(..(first, 0), |_| true) {
+                let size = &blocks[at].1;
+                free.entry(size.without_offset()).or_default().insert((size.offset(), at));
+            }
+            let alike = free.get_mut(&bytes.without_offset());
+            let best = alike.and_then(|alike| alike.extract_if((bytes.offset(), 0).., |_| true).next());
+            let at = best.map(|(_, at)| at).unwrap_or_else(|| {
                 let offset = self.schedule.shared_bytes.clone();
                 self.schedule.shared_bytes = &offset + &bytes;
-                blocks.push((offset, bytes, last));
+                blocks.push((offset, bytes));
                 blocks.len() - 1
             });
-            blocks[at].2 = last;
+            busy.insert((last, at));
             self.schedule.definitions.insert(address, &blocks[at].0 + SHARED);
             self.schedule.stored.push(description);
         }

@@ -10,6 +10,7 @@ use super::plain::Left;
 use super::resolve::{Resolver, wrong_rank};
 use super::typing::Operand;
 use super::{Assignment, Checked, ExprId, Fill, Index, Range, Statement, TensorId, Update, types};
+use crate::base::size::MAX_EXTENT;
 use crate::base::{Combiner, Diagnostic, ScalarType, Size};
 use crate::syntax::ast::{self, Assign, Clause, Name};
 
@@ -51,7 +52,7 @@ impl<'a> Checker<'a> {
         let tensor = match target.tensor {
             Some(tensor) => tensor,
             None => {
-                let shape = target.shape.unwrap_or_else(|| left.iter().map(|(_, bounds)| extent(bounds)).collect());
+                let shape = target.shape.unwrap_or_else(|| resolver.checker.inferred_shape(name, &left));
                 resolver.checker.define(name, element, shape)?
             }
         };
@@ -123,6 +124,16 @@ impl<'a> Checker<'a> {
             left.push((*number, (start, hi.clone())));
         }
         left
+    }
+
+    /// The shape that the ranges of its left indices give a new tensor.
+    fn inferred_shape(&mut self, name: Name, left: &[(usize, Bounds)]) -> Vec<Size> {
+        for (dimension, (_, (lo, hi))) in left.iter().enumerate() {
+            let message = format!("dimension {dimension} of `{name}` would be {{0}}, past the limit of {MAX_EXTENT}");
+            let condition = Condition::new(-hi + MAX_EXTENT, name.span, message).quoting([hi]);
+            self.require(Condition { when: vec![hi - lo], ..condition });
+        }
+        left.iter().map(|(_, bounds)| extent(bounds)).collect()
     }
 
     /// Emits a statement in the form that its operator and left side call for.
@@ -255,8 +266,8 @@ impl<'a> Resolver<'_, 'a> {
         self,
         target: TensorId,
         indices: Vec<Iterated>,
-        mut subscripts: Vec<ExprId>,
-        mut value: ExprId,
+        subscripts: Vec<ExprId>,
+        value: ExprId,
         name: Name,
     ) -> Assignment {
         let order = indices.iter().map(|index| index.number).collect_vec();
@@ -265,22 +276,7 @@ impl<'a> Resolver<'_, 'a> {
             reduced,
             range,
         });
-        let mut indices = indices.collect_vec();
-        let bounds = indices.iter_mut().flat_map(|index| match &mut index.range {
-            Range::Fixed(..) => vec![],
-            Range::Dependent(lo, hi) => vec![lo, hi],
-        });
-        let body = self.body.pruned(&mut bounds.chain(&mut subscripts).chain([&mut value]).collect_vec(), &order);
-        Assignment {
-            target,
-            defines: false,
-            indices,
-            body,
-            subscripts,
-            value,
-            update: Update::Set,
-            place: name.span.start,
-        }
+        Assignment::new(target, indices.collect(), subscripts, value, name.span.start).with_body(self.body, &order)
     }
 }
 

@@ -67,7 +67,8 @@ impl Node {
         }
     }
 
-    fn renumber(&mut self, new: impl Fn(ExprId) -> ExprId) {
+    /// Replaces each operand.
+    pub fn renumber(&mut self, new: impl Fn(ExprId) -> ExprId) {
         let operands: SmallVec<[&mut ExprId; 4]> = match self {
             Node::Integer(_) | Node::Float(_) | Node::Size(_) | Node::Index(_) => smallvec![],
             Node::Read { subscripts, padding, .. } => subscripts.iter_mut().chain(padding).collect(),
@@ -141,6 +142,11 @@ impl Body {
     /// The nodes that the roots use, operands first, each with whether it is always needed.
     pub fn used_by(&self, roots: impl IntoIterator<Item = ExprId>) -> impl Iterator<Item = (&Expr, Need)> {
         self.exprs.values().zip(self.needs(roots)).filter(|(_, need)| *need != Need::Never)
+    }
+
+    /// Whether a node is or uses a read.
+    pub fn reads_tensor(&self, root: ExprId) -> bool {
+        self.used_by([root]).any(|(expr, _)| matches!(expr.node, Node::Read { .. }))
     }
 
     /// Keeps only what the roots use, and updates them. Index `order[k]` becomes index `k`.

@@ -191,7 +191,7 @@ impl<'a> Checker<'a> {
     fn repeat(&mut self, each: &'a ast::For<'a>) -> Checked<()> {
         let (lo, hi, named) = (self.size(each.lo), self.size(each.hi), self.expect_unused(each.name));
         let (lo, hi) = named.and(lo).and_then(|lo| Ok((lo, hi?)))?;
-        self.require_int32(each.name, &lo, &hi);
+        self.require_range(each.name, &lo, &hi);
         let names = self.scope.len();
         let repeated = self.within_loop(each.name.text, lo, hi, |checker, step| {
             checker.scope.insert(each.name.text, (Entity::Size(step.into()), each.name.span));

@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use super::{Check, Checked, Statement, counted};
-use crate::base::size::MAX_EXTENT;
+use crate::base::size::{MAX_BOUND, MAX_EXTENT};
 use crate::base::{Diagnostic, Size, Span, Symbol};
 use crate::syntax::ast::Name;
 
@@ -91,10 +91,10 @@ impl Checker<'_> {
         }
     }
 
-    /// Requires that the values of an index or a loop variable fit int32.
-    pub fn require_int32(&mut self, name: Name, lo: &Size, hi: &Size) {
-        let message = format!("`{name}` would run over {{0}}:{{1}}, which is past the limit of {MAX_EXTENT}");
-        for holds in [lo + MAX_EXTENT, -hi + MAX_EXTENT] {
+    /// Requires that the length of the range of an index or a loop variable cannot overflow.
+    pub fn require_range(&mut self, name: Name, lo: &Size, hi: &Size) {
+        let message = format!("`{name}` would run over {{0}}:{{1}}, which is past the limit of {MAX_BOUND}");
+        for holds in [lo + MAX_BOUND, -hi + MAX_BOUND] {
             let when = if holds.overflows() { vec![] } else { vec![hi - lo] };
             self.require(Condition { when, ..Condition::new(holds, name.span, &message).quoting([lo, hi]) });
         }

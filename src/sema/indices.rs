@@ -113,7 +113,7 @@ impl<'a> Resolver<'_, 'a> {
             let name = self.indices[number];
             let range = match ranges.bounds[number].clone() {
                 Some((lo, hi)) => {
-                    self.checker.require_int32(name, &lo, &hi);
+                    self.checker.require_range(name, &lo, &hi);
                     Range::Fixed(lo, hi)
                 }
                 None => self.dependent_range(clauses, number),

@@ -2,6 +2,7 @@
 //!
 //! This is pure algebra on [`Size`]s, in which index `k` is `Symbol::Axis(k)`.
 
+use super::ends::least_end;
 use crate::base::size::{Atom, Interval};
 use crate::base::{Size, Span, Symbol};
 
@@ -71,7 +72,8 @@ impl Ranges {
         for (index, all) in found.iter().enumerate().filter(|(_, all)| !all.is_empty()) {
             let floor = (left >> index & 1 == 1).then(|| Size::constant(0));
             let lo = Size::greatest(all.iter().map(|values| values.first.clone()).chain(floor));
-            self.bounds[index] = Some((lo, Size::least(all.iter().map(|values| &values.last + 1))));
+            let hi = least_end(&lo, all.iter().map(|values| &values.last + 1));
+            self.bounds[index] = Some((lo, hi));
         }
         found.iter().any(|all| !all.is_empty())
     }

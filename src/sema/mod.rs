@@ -10,6 +10,7 @@ mod call;
 mod checker;
 mod conditions;
 mod display;
+mod ends;
 mod indices;
 mod infer;
 mod operators;
@@ -27,7 +28,6 @@ pub use body::{Body, Expr, ExprId, Need, Node, Operands};
 pub use program::{
     Assignment, Call, Check, Def, DefId, Fill, For, Index, Param, Program, Range, Statement, Tensor, TensorId, Update,
 };
-pub use resolve::MAX_SUBSCRIPT_WEIGHT;
 
 use crate::base::Diagnostic;
 use crate::syntax;

@@ -1,9 +1,10 @@
 //! Tells a plain left side, where no two points write one element, from a scatter.
 
+use super::ExprId;
 use super::infer::Bounds;
 use super::resolve::Resolver;
-use super::{ExprId, Node};
-use crate::base::{Size, Symbol};
+use crate::base::Size;
+use crate::base::size::Digit;
 
 /// What sort of left side a statement has.
 pub enum Left {
@@ -13,21 +14,10 @@ pub enum Left {
     PlainIf(Size),
 }
 
-/// One index of an affine subscript.
-#[derive(Clone)]
-struct Digit {
-    index: usize,
-    /// The magnitude of its coefficient.
-    weight: Size,
-    /// One less than the length of its range.
-    last: Size,
-}
-
 impl Resolver<'_, '_> {
     /// Classifies a left side, given the numbers and bounds of its indices.
     pub fn classify(&self, subscripts: &[ExprId], left: &[(usize, Bounds)]) -> Left {
-        let mut nodes = self.body.used_by(subscripts.iter().copied());
-        if nodes.any(|(expr, _)| matches!(expr.node, Node::Read { .. })) {
+        if subscripts.iter().any(|&subscript| self.body.reads_tensor(subscript)) {
             return Left::Scatter;
         }
         let numerals: Vec<Vec<Digit>> =
@@ -54,11 +44,7 @@ impl Resolver<'_, '_> {
     fn digits(&self, subscript: ExprId, left: &[(usize, Bounds)]) -> Option<Vec<Digit>> {
         let form = self.form(subscript)?;
         let used = left.iter().filter(|(index, _)| self.body[subscript].indices >> index & 1 == 1);
-        used.map(|(index, (lo, hi))| {
-            let (coefficient, _) = form.linear(Symbol::Axis(*index as u32))?;
-            (coefficient.axes() == 0).then(|| Digit { index: *index, weight: coefficient.abs(), last: hi - lo - 1 })
-        })
-        .collect()
+        used.map(|(index, (lo, hi))| Digit::new(form, *index, hi - lo)).collect()
     }
 
     /// Whether, for all sizes, the digits have an order in which each outweighs all of those below it.
@@ -73,21 +59,7 @@ impl Resolver<'_, '_> {
     }
 }
 
-impl Digit {
-    /// How far it can move the subscript.
-    fn reach(&self) -> Size {
-        &self.weight * &self.last
-    }
-}
-
-/// An expression that is not negative exactly when each digit that varies outweighs those that weigh no more than it.
+/// Like [`Digit::margin`], but an index that is alone needs a coefficient that is not zero, even if it does not vary.
 fn margin(digits: &[Digit]) -> Size {
-    if let [alone] = digits {
-        return &alone.weight - 1;
-    }
-    Size::least(digits.iter().map(|digit| {
-        let others = digits.iter().filter(|other| other.index != digit.index);
-        let below = others.map(|other| (&digit.weight - &other.weight + 1).at_least(0).at_most(1) * other.reach());
-        (&digit.weight - 1 - below.sum::<Size>()).at_least(-&digit.last)
-    }))
+    if let [alone] = digits { &alone.weight - 1 } else { Digit::margin(digits) }
 }

@@ -168,6 +168,35 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    /// The nodes that are the bounds of dependent ranges.
+    pub fn bounds(&self) -> impl Iterator<Item = ExprId> {
+        self.indices.iter().flat_map(|index| match index.range {
+            Range::Fixed(..) => vec![],
+            Range::Dependent(lo, hi) => vec![lo, hi],
+        })
+    }
+
+    /// Every node that is used from outside the body: the bounds, the subscripts and the value.
+    pub fn roots_mut(&mut self) -> Vec<&mut ExprId> {
+        let bounds = self.indices.iter_mut().flat_map(|index| match &mut index.range {
+            Range::Fixed(..) => vec![],
+            Range::Dependent(lo, hi) => vec![lo, hi],
+        });
+        bounds.chain(&mut self.subscripts).chain([&mut self.value]).collect()
+    }
+
+    /// Gives it the part of a body that its roots use. Index `order[k]` of that becomes index `k`.
+    pub fn with_body(mut self, body: Body, order: &[usize]) -> Assignment {
+        self.body = body.pruned(&mut self.roots_mut(), order);
+        self
+    }
+
+    /// An `=` that has no body yet.
+    pub fn new(target: TensorId, indices: Vec<Index>, subscripts: Vec<ExprId>, value: ExprId, place: Place) -> Self {
+        let body = Body::default();
+        Assignment { target, defines: false, indices, body, subscripts, value, update: Update::Set, place }
+    }
+
     /// How many of the indices are on the left.
     pub fn left_count(&self) -> usize {
         self.indices.iter().take_while(|index| !index.reduced).count()
@@ -223,7 +252,7 @@ impl Index {
 /// The values `lo <= index < hi`.
 #[derive(Clone, Debug)]
 pub enum Range {
-    /// Bounds in terms of sizes and loop variables. If any value lies between them, all fit int32.
+    /// Bounds in terms of sizes and loop variables.
     Fixed(Size, Size),
     /// Bounds of a reduction index that use other indices or tensors: integers of any type.
     Dependent(ExprId, ExprId),

@@ -9,12 +9,11 @@ use super::checker::{Checker, Entity};
 use super::conditions::Condition;
 use super::typing::{Operand, Value};
 use super::{Body, Checked, DefId, ExprId, Node, Operands, Reported, TensorId, counted, types};
+use crate::base::size::MAX_SUBSCRIPT_WEIGHT;
 use crate::base::{Binary, Builtin, Diagnostic, ScalarType, Size, Span, Unary, read_type};
 use crate::syntax::ast::{self, Kind, Name};
 
 const MAX_INDICES: usize = 64;
-/// Arithmetic on indices that is larger than this is not analysed, since that takes more than linear time.
-pub const MAX_SUBSCRIPT_WEIGHT: usize = 512;
 
 /// Something built in that is written like a call.
 #[derive(Clone, Copy)]

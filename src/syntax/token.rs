@@ -2,9 +2,9 @@
 
 use logos::Logos;
 
-use super::MAX_NESTING;
 use super::ast::Assign;
 use super::build::too_deep;
+use super::{MAX_LOOPS, MAX_NESTING};
 use crate::base::{Combiner, Diagnostic, Place, ScalarType, Span};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
@@ -149,8 +149,8 @@ impl Depth {
             Token::CloseParen => self.parens = self.parens.saturating_sub(1),
             _ => {}
         }
-        if self.braces > MAX_NESTING + 1 {
-            return Err(Diagnostic::error(span, format!("loops nest more than {MAX_NESTING} deep")));
+        if self.braces > MAX_LOOPS + 1 {
+            return Err(Diagnostic::error(span, format!("loops nest more than {MAX_LOOPS} deep")));
         }
         // The tree builder applies the limit exactly.
         if self.parens + self.signs > 2 * MAX_NESTING { Err(too_deep(span)) } else { Ok(()) }

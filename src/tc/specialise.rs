@@ -145,6 +145,7 @@ impl Body {
             Node::Exact(size) => Some(size.clone()),
             _ => Some(Size::constant(self.integer(id)?.try_into().ok()?)),
         });
+        let exact = exact.filter(|size| size.is_modest() && i32::try_from(size.offset()).is_ok());
         exact.map_or_else(|| subscript.clone(), Subscript::Exact)
     }
 

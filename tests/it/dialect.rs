@@ -152,6 +152,18 @@ fn edits_that_break_a_rule_are_refused_with_the_reason() {
 }
 
 #[test]
+fn an_edit_that_lets_two_points_write_one_element_fails_at_the_sizes_where_they_do() {
+    let source = "def f(float(N) X, size S) -> (Y) { Y(i) = X(i) }";
+    let edited = text(&Case::new(source).lowered(), Form::Custom).replace("\"Y\"[i]", "\"Y\"[S * i]");
+    let program = Program::parse_ir("edited.mlir", &edited).unwrap();
+    for options in [Options::new(), Options::new().all_dynamic()] {
+        let run = |sizes| Case::new(&format!("# sizes: {sizes}\n{source}")).run_in(&program, &options);
+        assert!(run("N=9, S=1").is_ok() && run("N=1, S=0").is_ok());
+        assert!(run("N=9, S=0").unwrap_err().to_string().contains("several points"));
+    }
+}
+
+#[test]
 fn every_pass_leaves_valid_ir() {
     for (case, pass) in cases().iter().zip(passes().collect_vec().into_iter().cycle()) {
         let mut module = to_ir(&case.lowered());

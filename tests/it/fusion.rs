@@ -210,6 +210,14 @@ fn patterns(replacement: &str) -> Matcher<()> {
             %new = pdl.operation "{replacement}"(%x : !pdl.value) -> (%type : !pdl.type)
             pdl.replace %log with %new
           }}
+        }}
+        pdl.pattern @innocent : benefit(1) {{
+          %type = pdl.type
+          %x = pdl.operand
+          %sin = pdl.operation "math.sin"(%x : !pdl.value) -> (%type : !pdl.type)
+          pdl.rewrite %sin {{
+            pdl.replace %sin with (%x : !pdl.value)
+          }}
         }}"#
     );
     Matcher::new(Pattern::parse_all(&Context::new(), "user.mlir", &text).unwrap(), &Natives::new()).unwrap()
@@ -223,6 +231,9 @@ fn a_users_pattern_sees_fused_code_and_is_blamed_for_what_it_leaves() {
     assert!(fused.stages()[0].body.iter().all(|(_, expr)| !matches!(expr.node, Node::Call(..))));
     let error = fuse(func, Some(&patterns("demo.unknown"))).unwrap_err().to_string();
     assert!(error.contains("log_of_exp") && error.contains("demo.unknown"), "{error}");
+    let among_others = case("Y", "Y(i) = sin(log(exp(sin(A(i)))))").specialised();
+    let error = fuse(among_others, Some(&patterns("demo.unknown"))).unwrap_err().to_string();
+    assert!(error.contains("after `log_of_exp` fired"), "{error}");
 }
 
 /// Writes chains of statements over square integer tensors, in the shapes that the rules look for and in near misses.

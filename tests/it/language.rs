@@ -55,6 +55,8 @@ fn a_statement_with_no_terms_touches_nothing() {
     gives("Y(i) = A(i)  Y(9) += A(k) where k in 0:N - 4", "float: 1 2 3 4");
     gives("Y(i) = A(i)  Y(i + 9) max= A(k) where i in 0:2, k in 4:N", "float: 1 2 3 4");
     gives("Y(i) = A(i)  Y(i + 1) += A(k) where i in 0:N, k in i + 1:N", "float: 1 11 10 8");
+    gives("Y(i) = A(i)  Y(i + 1) += A(l) where i in 0:N, k in 0:2, l in i + k + 1:N", "float: 1 18 14 8");
+    fails("Y(i) = A(i)  Y(i + 1) += A(l) where i in 0:N, k in 0:2, l in i + k:N", ErrorKind::Index);
     fails("Y(i) = A(i)  Y(9) +=! A(k) where k in 0:N - 4", ErrorKind::Index);
     gives("Y +=! k / (N - 4) where k in 4:N", "int32: 0");
 }
@@ -106,6 +108,67 @@ fn defs_in_expressions_may_loop_reduce_and_look_up() {
 }
 
 #[test]
+fn defs_in_expressions_may_have_ranges_and_left_sides_that_depend_on_arguments() {
+    let sum = "def sum(int32 n) -> (s) { s +=! k where k in 0:n }
+               def twice(int32 n) -> (s) { a = sum(n)  s = a + sum(n) }";
+    check(sum, "Y(i) = sum(int32(A(i)))", Ok("int32: 0 1 3 6"));
+    check(sum, "Y = 1 + sum(sum(N))", Ok("int32: 16"));
+    check(sum, "Y(i) +=! twice(i + k) where i in 1:3, k in -1:N - 2", Ok("int32: 0 2 8"));
+    check(sum, "Y = 0  for t in 0:N { Y += sum(k + 2) where k in 0:t }", Ok("int32: 15"));
+    check(sum, "Y(i) +=! sum(int32(A(k - i))) where i in 0:N, k in i:2 * i + 1", Ok("int32: 0 1 4 10"));
+    check(sum, "Y(i) +=! A(k) where i in 0:N, k in 0:sum(i)", Ok("float: 0 0 1 6"));
+    check(sum, "Y(i) = i > 0 && s > 0 ? s : -1 where i in 0:N, s = sum(int32(A(i - 1)))", Ok("int32: -1 -1 1 3"));
+
+    let mark = "def mark(int32 k) -> (y) { int32(4) T  T(k) += 1  y argmax=! T(j) where j in 0:k + 1 }";
+    check(mark, "Y(i) = A(i) < 4 ? mark(int32(A(i))) : -1", Ok("int32: 1 2 3 -1"));
+    check(mark, "Y +=! mark(9) * k where k in 4:N", Ok("int32: 0"));
+    check(mark, "Y(i) = mark(int32(A(i)))", Err(ErrorKind::Index));
+
+    let long = "def long(float x) -> (y) { y = x  for t in 0:5000 { y += 1 } }";
+    check(long, "Y(i) = long(A(i))", Ok("float: 5001 5002 5003 5004"));
+}
+
+#[test]
+fn arguments_are_evaluated_whether_or_not_they_are_used() {
+    let choose = "def choose(bool c, float a, float b) -> (y) { y = c ? a : b }";
+    check(choose, "Y(i) = choose(i > 0, A(i - 1), 0) where i in 0:N", Err(ErrorKind::Index));
+    check(choose, "Y(i) = choose(false, A(int32(A(i))), 0)", Err(ErrorKind::Index));
+    check(choose, "Y(i) = i > 0 ? choose(i > 1, A(i - 1), 9) : 0 where i in 0:N", Ok("float: 0 9 2 3"));
+}
+
+#[test]
+fn ranges_and_subscripts_may_lie_beyond_int32() {
+    gives("Y +=! int64(k) where k in 3000000000:3000000010", "int64: 30000000045");
+    gives("Y = int64(0)  for t in 3000000000:3000000003 { Y += t }", "int64: 9000000003");
+    gives("Y +=! A(k + 3000000000)", "float: 10");
+    gives("Y +=! A(k - 4000000000000000000)", "float: 10");
+    gives("float(N) Y  Y(i - 3000000000) = A(i - 3000000000)", "float: 1 2 3 4");
+    gives("size S = N * 1000000000000000000  Y(i) = pad(A(S * i), 9) where i in 0:2", "float: 1 9");
+    fails("Y +=! k where k in 3000000000:3000000010", ErrorKind::Arithmetic);
+    fails("Y argmax=! A(k - 3000000000)", ErrorKind::Arithmetic);
+    fails("Y = 0  for t in 3000000000:3000000003 { Y += t }", ErrorKind::Arithmetic);
+}
+
+/// `Y`, after `T0 = A` and many copies of a statement that makes `U` from `T`.
+fn chain(length: usize, statement: &str) -> String {
+    let link = |k: usize| statement.replace('U', &format!("T{}", k + 1)).replace("T(", &format!("T{k}("));
+    format!("T0(i) = A(i)  {}  Y(i) = T{length}(i)", (0..length).map(link).join("\n"))
+}
+
+#[test]
+fn long_chains_keep_their_extents_and_subscripts_small() {
+    gives(&chain(70, "U(i) = T(2 * i)"), "float: 1");
+    gives(&chain(70, "U(i) = T(2 * i) + T(2 * i + 1)"), "float: ");
+    gives(&chain(20, "U(i) = T(2 * i) + T(2 * i + 1) + T(2 * i + 2)"), "float: ");
+    gives(&chain(20, "U(i) = T(N / 4 * i) + T(N / 4 * i + N - 4)"), "float: 1048576 2097152 3145728 4194304");
+    let residual = "DU(i) +=! T(i + k) where k in 0:N / 4  U(i) = T(i + N % 4) + DU(i)";
+    gives(&chain(20, residual), "float: 1048576 2097152 3145728 4194304");
+    gives(&chain(40, "U(i) = T((i * i + i) % N) where i in 0:N"), "float: 1 3 3 1");
+    gives(&chain(40, "U(i) max=! T(i + k) where k in 0:N / 4"), "float: 1 2 3 4");
+    gives(&format!("Y(i) = A(i) where i in 0:N{}", " / (N - 3)".repeat(300)), "float: 1 2 3 4");
+}
+
+#[test]
 fn calls_see_loop_variables_and_hidden_names() {
     let pick = "def pick(float(N) X, size K) -> (x) { x = X(K) }";
     check(pick, "Y = 0.0  for t in 0:N { x = pick(A, t)  Y = 10 * Y + x }", Ok("float: 1234"));
@@ -121,4 +184,9 @@ fn nesting_stops_at_its_limit() {
     let nested = |depth: usize| format!("Y = {}-1{}", "(".repeat(depth), ")".repeat(depth));
     gives(&nested(256), "int32: -1");
     fails(&nested(257), ErrorKind::Program);
+    let loops = |depth: usize| {
+        format!("Y = 1 {} Y += 1 {}", (0..depth).map(|k| format!("for t{k} in 0:1 {{")).join(""), "}".repeat(depth))
+    };
+    gives(&loops(300), "int32: 2");
+    fails(&loops(2049), ErrorKind::Program);
 }

@@ -163,15 +163,17 @@ impl Size {
 
     /// An expression with one division or remainder fewer, such that this is not negative if that is not.
     fn without_a_division(&self) -> Option<Size> {
-        self.terms().iter().find_map(|term| {
+        let divisions = self.terms().iter().filter_map(|term| {
             let [atom @ (Atom::Div(pair) | Atom::Rem(pair))] = &term.factors[..] else { return None };
-            let (by, factor) = (pair[1].as_constant().filter(|by| *by > 0)?, term.coefficient);
-            let rest = self - Size::from(atom.clone()) * factor;
-            Some(match atom {
-                Atom::Rem(_) => rest + Size::constant(by - 1) * factor.min(0),
-                // `by * (a / by)` lies in `a - by + 1 ..= a`, and an integer above -1 is not negative.
-                _ => rest * by + (&pair[0] - if factor > 0 { by - 1 } else { 0 }) * factor + (by - 1),
-            })
+            Some((atom, &pair[0], pair[1].as_constant().filter(|by| *by > 0)?, term.coefficient))
+        });
+        // The outermost goes first, so that those inside it may cancel.
+        let (atom, dividend, by, factor) = divisions.rev().max_by_key(|(_, dividend, ..)| dividend.weight())?;
+        let rest = self - Size::from(atom.clone()) * factor;
+        Some(match atom {
+            Atom::Rem(_) => rest + Size::constant(by - 1) * factor.min(0),
+            // `by * (a / by)` lies in `a - by + 1 ..= a`, and an integer above -1 is not negative.
+            _ => rest * by + (dividend - if factor > 0 { by - 1 } else { 0 }) * factor + (by - 1),
         })
     }
 }

@@ -4,7 +4,9 @@
 //! exact: a coefficient that overflows makes an expression that cannot be evaluated.
 
 mod bounds;
+mod digits;
 mod display;
+mod magnitude;
 mod nonlinear;
 mod polynomial;
 #[cfg(test)]
@@ -13,10 +15,17 @@ mod tests;
 use std::sync::Arc;
 
 pub use bounds::{Interval, Ranges};
+pub use digits::Digit;
 use smallvec::SmallVec;
 
 /// The greatest extent of a dimension.
 pub const MAX_EXTENT: i64 = i32::MAX as i64;
+
+/// The bounds of ranges lie within this distance of 0, so that lengths fit in 64 bits.
+pub const MAX_BOUND: i64 = (1 << 62) - 1;
+
+/// Arithmetic on indices that is larger than this is not analysed, since that takes more than linear time.
+pub const MAX_SUBSCRIPT_WEIGHT: usize = 512;
 
 /// A named integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -158,6 +167,12 @@ impl Size {
     /// Whether this can never be evaluated.
     pub fn overflows(&self) -> bool {
         self.as_atom() == Some(&Atom::Overflow)
+    }
+
+    /// Whether this is small enough to go on computing with, as a subscript is when it becomes an address.
+    pub fn is_modest(&self) -> bool {
+        let is_small = |term: &Term| term.coefficient.unsigned_abs() < 1 << 32;
+        self.terms().iter().all(is_small) && !self.overflows() && self.weight() <= MAX_SUBSCRIPT_WEIGHT
     }
 
     /// Writes this as `coefficient * symbol + rest`, where neither part uses the symbol.

@@ -2,8 +2,15 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Atom, MAX_EXTENT, Size, Term};
 use crate::base::Binary;
+
+/// Once a minimum or maximum has more operands than this, further ones are not compared with them.
+const MAX_RIVALS: usize = 32;
+/// An operand that is no larger than this is not worth taking apart.
+const LIGHT_WEIGHT: usize = 5;
 
 pub(super) fn floor_div(a: i64, b: i64) -> Option<i64> {
     if b == 0 { Some(0) } else { Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0))) }
@@ -112,13 +119,24 @@ impl Size {
     /// If a minimum or maximum stands alone in a term: whether this is the greatest or the least of some simpler
     /// expressions, and those expressions. So `3 - min(a, b)` is the greatest of `3 - a` and `3 - b`.
     pub fn alternatives(&self) -> Option<(bool, Vec<Size>)> {
-        self.terms().iter().find_map(|term| match &term.factors[..] {
-            [atom @ (Atom::Min(all) | Atom::Max(all))] => {
+        self.all_alternatives(|_| true).next()
+    }
+
+    /// If this is the greatest, or the least, of some alternatives of which only one matters: that one.
+    pub fn sole_alternative(&self, greatest: bool, matters: impl Fn(&Size) -> bool) -> Option<Size> {
+        let mut splits = self.all_alternatives(|kind| kind == greatest);
+        splits.find_map(|(_, cases)| cases.into_iter().filter(&matters).exactly_one().ok())
+    }
+
+    /// [`Size::alternatives`] by each term in turn whose kind, greatest or not, is wanted.
+    fn all_alternatives(&self, is_wanted: impl Fn(bool) -> bool) -> impl Iterator<Item = (bool, Vec<Size>)> {
+        self.terms().iter().filter_map(move |term| {
+            let [atom @ (Atom::Min(all) | Atom::Max(all))] = &term.factors[..] else { return None };
+            let greatest = matches!(atom, Atom::Max(_)) == (term.coefficient > 0);
+            is_wanted(greatest).then(|| {
                 let rest = self - Size::from(atom.clone()) * term.coefficient;
-                let greatest = matches!(atom, Atom::Max(_)) == (term.coefficient > 0);
-                Some((greatest, all.iter().map(|one| one * term.coefficient + &rest).collect()))
-            }
-            _ => None,
+                (greatest, all.iter().map(|one| one * term.coefficient + &rest).collect())
+            })
         })
     }
 }
@@ -136,13 +154,24 @@ fn extreme(all: impl IntoIterator<Item = Size>, greatest: bool) -> Size {
         }
         let nested = (one.terms().len() == 1).then(|| one.alternatives()).flatten();
         for one in nested.filter(|(kind, _)| *kind == greatest).map_or_else(|| vec![one], |(_, inner)| inner) {
-            if !kept.iter().any(|other| beats(other, &one)) {
+            if kept.len() > MAX_RIVALS {
+                kept.push(one);
+            } else if !kept.iter().any(|other| beats(other, &one)) {
                 kept.retain(|other| !beats(&one, other));
                 kept.push(one);
             }
         }
     }
     kept.sort_unstable();
+    // `max(0, max(0, N - K) - K)` is `max(0, N - 2 * K)`, so the extents of a chain of windows stay small.
+    if let [limit, inner] = &mut kept[..]
+        && inner.weight() > LIGHT_WEIGHT
+        && let Some(simpler) = inner.sole_alternative(greatest, |case| !beats(limit, case))
+    {
+        *inner = simpler;
+        return extreme(kept, greatest);
+    }
+    kept.dedup();
     match kept.len() {
         1 => kept.swap_remove(0),
         _ if greatest => Atom::Max(kept.into()).into(),

@@ -33,6 +33,8 @@ fn simplification_bounds_and_proofs_agree_with_plain_arithmetic() {
         assert_eq!(size.evaluate(&value), Some(expected), "{size:?} at {values:?}");
         assert_eq!(size.substitute(&|symbol| Some(value(symbol).into())).as_constant(), Some(expected));
 
+        assert!(size.magnitude().is_none_or(|most| most.evaluate(&value) >= Some(expected.abs())), "{size:?}");
+
         let range = |lo: i64| Interval::up_to(&lo.into(), &(Size::from(SYMBOLS[0]) + 6));
         let ranges = [(SYMBOLS[2], range(-5)), (SYMBOLS[3], range(0))];
         let bounds = size.interval(&ranges);
@@ -55,6 +57,9 @@ fn a_strided_read_is_proved_in_bounds() {
 fn a_chain_of_windows_stays_small() {
     let shrunk = (0..100).fold(Size::from(SYMBOLS[0]), |extent, _| (extent - 2).at_least(0));
     assert_eq!(format!("{shrunk:?}"), "max(0, size0 - 200)");
+    let width = (Size::from(SYMBOLS[1]) - 1).at_least(0);
+    let shrunk = (0..100).fold(Size::from(SYMBOLS[0]), |extent, _| (extent - &width).at_least(0));
+    assert_eq!(format!("{shrunk:?}"), "max(0, size0 - 100 * max(0, size1 - 1))");
 }
 
 #[test]

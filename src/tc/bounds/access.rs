@@ -7,7 +7,9 @@ use super::demand::certain_depths;
 use super::numeric::Span;
 use crate::base::size::{Atom, Interval};
 use crate::base::{Place, ScalarType, Size, Symbol};
-use crate::tc::{Assert, Combiner, Expr, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId};
+use crate::tc::{
+    Assert, Combiner, Expr, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId, every_dimension,
+};
 
 /// What is known of the points of a stage.
 struct Domain {
@@ -29,10 +31,14 @@ struct Use {
 
 impl Prover<'_> {
     pub(super) fn stage(&mut self, stage: &mut Stage) {
+        self.compute_vast_subscripts(stage);
         let domain = self.domain(stage);
         self.require_terms_to_choose_from(stage, &domain);
         let written = Use { depth: Some(stage.parallel_rank()), place: stage.place };
         for output in &mut stage.outputs {
+            if output.subscripts.iter().any(|subscript| self.is_vast(output.tensor, subscript)) {
+                self.overflow(written, &domain);
+            }
             output.unproved = self.access(output.tensor, &output.subscripts, written, &domain);
         }
         let depths = certain_depths(stage);
@@ -43,6 +49,40 @@ impl Prover<'_> {
         if changed.iter().any(Option::is_some) {
             stage.replace_nodes(changed);
         }
+    }
+
+    /// Whether a subscript is exact, and algebra might overflow on its way to an offset in bytes.
+    fn is_vast(&self, tensor: TensorId, subscript: &Subscript) -> bool {
+        const ROOM: i64 = 1 << 10;
+        subscript.exact().filter(|at| at.as_symbol().is_none()).is_some_and(|at| {
+            let inner = self.tensors[tensor].shape[1..].iter().filter_map(Size::as_constant);
+            inner.fold(at * ROOM, |offset, extent| offset * extent).overflows()
+        })
+    }
+
+    /// Leaves the vast subscripts of reads to the machine.
+    fn compute_vast_subscripts(&self, stage: &mut Stage) {
+        if !stage.loads().any(|(_, load)| load.subscripts.iter().any(|at| self.is_vast(load.tensor, at))) {
+            return;
+        }
+        stage.rebuild(Size::clone, |body, _, Expr { mut node, ty }, place| {
+            if let Node::Load(load) = &mut node {
+                for subscript in load.subscripts.iter_mut().filter(|at| self.is_vast(load.tensor, at)) {
+                    let size = subscript.exact().cloned().unwrap_or_default();
+                    *subscript = Subscript::Data(body.add(Node::Exact(size), ScalarType::I64, place));
+                    load.unproved = every_dimension(self.tensors[load.tensor].shape.len());
+                }
+            }
+            body.add(node, ty, place)
+        });
+    }
+
+    /// Makes it an error to reach an expression that cannot be evaluated, or the statement if that is not sure.
+    fn overflow(&mut self, at: Use, domain: &Domain) {
+        let when = domain.lengths.iter().take(at.depth.unwrap_or(usize::MAX)).cloned().collect();
+        let message = "arithmetic on sizes overflows".to_owned();
+        let site = Site { kind: FaultKind::Shape, message, place: at.place };
+        self.checks.require(Assert { holds: (-1).into(), when, site, values: vec![] });
     }
 
     fn domain(&mut self, stage: &Stage) -> Domain {
@@ -95,10 +135,7 @@ impl Prover<'_> {
                 fits.then_some(Node::Cast(*wide))
             }
             Node::Exact(size) if size.overflows() => {
-                let when = domain.lengths.get(..at.depth?)?.to_vec();
-                let message = "arithmetic on sizes overflows".to_owned();
-                let site = Site { kind: FaultKind::Shape, message, place: at.place };
-                self.checks.require(Assert { holds: size.clone(), when, site, values: vec![] });
+                self.overflow(at, domain);
                 None
             }
             _ => None,

@@ -23,11 +23,8 @@ use self::checks::Checks;
 pub use self::demand::certain_depths;
 pub use self::numeric::{Span, Spans};
 use super::{Assert, FaultKind, Func, Op, Site, Tensor, TensorId};
-use crate::base::size::{Interval, MAX_EXTENT};
+use crate::base::size::{Interval, MAX_BOUND, MAX_EXTENT};
 use crate::base::{Place, Size, Symbol};
-
-/// The bounds of ranges lie within this distance of 0, so that lengths fit in 64 bits.
-const MAX_BOUND: i64 = (1 << 62) - 1;
 
 /// Sets the `unproved` bits of every access, and adds the assertions that they rest on.
 pub fn prove(func: &mut Func) {

@@ -11,7 +11,7 @@ use crate::tc::verify::ensure;
 use crate::tc::{Assert, Carried, For, Func, Group, Op, Param, Site, TensorId};
 
 /// How deeply loops and groups may nest.
-const MAX_DEPTH: usize = 512;
+const MAX_DEPTH: usize = 4096;
 
 /// A value, or a problem with the operation that is being read.
 pub(super) type Read<T> = Result<T, String>;

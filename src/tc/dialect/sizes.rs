@@ -8,8 +8,8 @@ use crate::base::size::Atom;
 use crate::base::{Size, Symbol};
 use crate::ir::{Attr, AttrKind, Module};
 
-/// How deeply an expression may nest.
-const MAX_DEPTH: usize = 256;
+/// How deeply an expression may nest. No `Size` is deeper.
+const MAX_DEPTH: usize = 1 << 14;
 
 /// The attribute that holds this list.
 pub fn list_attr(module: &mut Module, list: &str) -> Attr {
@@ -170,6 +170,7 @@ fn number(digits: &str, sign: &str) -> Result<Size, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::with_stack;
 
     fn read(text: &str) -> Result<String, String> {
         let list = parse(text, &|name| ["N", "i"].iter().position(|n| *n == name).map(|n| Symbol::Axis(n as u32)))?;
@@ -186,8 +187,9 @@ mod tests {
 
     #[test]
     fn bad_expressions_are_refused() {
-        for text in ["M", "N N", "(N", "(N, i)", "N +", "min()", "9223372036854775808", "N,", "é", &"(".repeat(999)] {
+        for text in ["M", "N N", "(N", "(N, i)", "N +", "min()", "9223372036854775808", "N,", "é"] {
             assert!(read(text).is_err(), "{text}");
         }
+        assert!(with_stack(MAX_DEPTH / 8, || read(&"(".repeat(99 * MAX_DEPTH))).unwrap().is_err());
     }
 }

@@ -1,0 +1,98 @@
+//! Turns a def into one that does the same for every point of some new leading dimensions.
+//!
+//! ```text
+//! before:  def f(int32 n) -> (s)                    { s +=! k where k in 0:n }
+//! after:   def f(int32(B) n, bool(B) On) -> (s)     { s(b) +=! On(b) ? k : 0 where k in 0:(On(b) ? n(b) : 1) }
+//! ```
+//! Where the mask is false nothing can fail, and the results mean nothing.
+
+use cranelift_entity::EntityRef;
+use itertools::Itertools;
+
+use crate::base::ScalarType::{Bool, I64};
+use crate::base::{Size, Span, Symbol};
+use crate::sema::{
+    Assignment, Body, DefId, ExprId, Index, Node, Operands, Param, Program, Range, Statement, Tensor, TensorId,
+};
+
+/// Adds a batched copy of a def, and of those that it calls as statements. The copy has `rank` more sizes, the new
+/// extents, and a last parameter, the mask.
+pub fn batched(program: &mut Program, def: DefId, rank: usize) -> DefId {
+    let mut def = program.defs[def].clone();
+    let extents = (0..rank).map(|at| Size::from(Symbol::Size((def.sizes.len() + at) as u32))).collect_vec();
+    def.sizes.extend((0..rank).map(|at| format!("B{at}")));
+    for tensor in def.tensors.values_mut() {
+        tensor.shape.splice(..0, extents.iter().cloned());
+    }
+    let mask = def.tensors.push(Tensor { name: "needed".to_owned(), element: Bool, shape: extents.clone() });
+    def.params.push(Param::Input(mask));
+    Batch { program, extents, mask }.block(&mut def.body);
+    program.defs.push(def)
+}
+
+/// `value` where a condition holds, and elsewhere a small whole number.
+pub fn guarded(body: &mut Body, condition: ExprId, value: ExprId, otherwise: i32) -> ExprId {
+    let (ty, span) = (body[value].ty, body[value].span);
+    let constant = if ty.is_float() { Node::Float(otherwise.into()) } else { Node::Integer(otherwise.into()) };
+    let otherwise = body.add(constant, ty, span);
+    body.add(Node::Select(condition, value, otherwise), ty, span)
+}
+
+struct Batch<'p> {
+    program: &'p mut Program,
+    extents: Vec<Size>,
+    mask: TensorId,
+}
+
+impl Batch<'_> {
+    fn block(&mut self, body: &mut [Statement]) {
+        for statement in body {
+            match statement {
+                Statement::Check(_) | Statement::Fill(_) => {}
+                Statement::Assign(assignment) => self.assignment(assignment),
+                Statement::Call(call) => {
+                    call.callee = batched(self.program, call.callee, self.extents.len());
+                    call.sizes.extend_from_slice(&self.extents);
+                    call.arguments.push(self.mask);
+                }
+                Statement::For(each) => self.block(&mut each.body),
+            }
+        }
+    }
+
+    fn assignment(&self, assignment: &mut Assignment) {
+        let (rank, span, mut body) = (self.extents.len(), Span::from(assignment.place), Body::default());
+        let point: Operands = (0..rank).map(|index| body.add(Node::Index(index), I64, span)).collect();
+        let on = body.add(Node::Read { tensor: self.mask, subscripts: point.clone(), padding: None }, Bool, span);
+        let moved = |id: ExprId| ExprId::new(on.index() + 1 + id.index());
+        for (_, expr) in assignment.body.iter() {
+            let mut node = expr.node.clone();
+            node.renumber(moved);
+            match &mut node {
+                Node::Index(index) => *index += rank,
+                Node::Read { subscripts, .. } => subscripts.insert_from_slice(0, &point),
+                _ => {}
+            }
+            body.add(node, expr.ty, expr.span);
+        }
+        for index in &mut assignment.indices {
+            if let Range::Dependent(lo, hi) = &mut index.range {
+                // One value, since `argmin` needs one.
+                (*lo, *hi) = (guarded(&mut body, on, moved(*lo), 0), guarded(&mut body, on, moved(*hi), 1));
+            }
+        }
+        for subscript in &mut assignment.subscripts {
+            let is_data = assignment.body.reads_tensor(*subscript);
+            *subscript = if is_data { guarded(&mut body, on, moved(*subscript), 0) } else { moved(*subscript) };
+        }
+        assignment.value = guarded(&mut body, on, moved(assignment.value), 0);
+        assignment.body = body;
+        assignment.subscripts.splice(..0, point);
+        let index = |(at, extent): (usize, &Size)| Index {
+            name: format!("b{at}"),
+            reduced: false,
+            range: Range::Fixed(0.into(), extent.clone()),
+        };
+        assignment.indices.splice(..0, self.extents.iter().enumerate().map(index));
+    }
+}
