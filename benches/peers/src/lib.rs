@@ -15,11 +15,6 @@ pub fn median_time(seconds: f64, mut call: impl FnMut()) -> f64 {
     while times.len() < 3 || started.elapsed().as_secs_f64() < seconds {
         times.push(sample(batch));
     }
-    median(times)
-}
-
-/// The middle one of some numbers.
-pub fn median(mut numbers: Vec<f64>) -> f64 {
-    numbers.sort_by(f64::total_cmp);
-    numbers[numbers.len() / 2]
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }

@@ -10,7 +10,7 @@ use candle_core::{Device, Tensor, safetensors};
 use ndarray::{Array, ArrayD, Dimension, IntoDimension};
 use ndarray_einsum::{ArrayLike, OptimizationMethod, einsum_path};
 use rayon::ThreadPoolBuilder;
-use tcomp_peers::{median, median_time};
+use tcomp_peers::median_time;
 
 /// The libraries, in the order of the table.
 pub const PEERS: [&str; 5] = ["ndarray", "faer", "gemm", "ndarray-einsum", "candle"];
@@ -19,7 +19,7 @@ const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels.tc");
 const ROUNDS: usize = 3;
 const ROUND_SECONDS: f64 = 0.05;
 /// An entry that is this many times slower than the best one sits out the later rounds.
-const HOPELESS: f64 = 2.0;
+const HOPELESS: f64 = 3.0;
 /// How far answers may differ, relative to an element's magnitude plus the root mean square of all.
 const TOLERANCE: f32 = 1e-4;
 
@@ -110,12 +110,12 @@ impl Contest {
         // Each entry runs inside a pool of all the threads, and inside a pool of one, which suits small sizes.
         let pool = |threads| ThreadPoolBuilder::new().num_threads(threads).build();
         let pools = [pool(threads)?, pool(1)?];
-        let mut our_times = Vec::new();
+        let mut our_time = f64::INFINITY;
         let mut times = vec![[Vec::new(), Vec::new()]; self.entries.len()];
         for _ in 0..ROUNDS {
             let report = run(&["bench", "--json", "--seconds", &ROUND_SECONDS.to_string()])?;
             let report: serde_json::Value = serde_json::from_slice(&report)?;
-            our_times.push(report["median_us"].as_f64().context("tcomp bench gave no time")? / 1e6);
+            our_time = our_time.min(report["median_us"].as_f64().context("tcomp bench gave no time")? / 1e6);
             let best = times.iter().flatten().flatten().copied().fold(f64::INFINITY, f64::min);
             for (entry, times) in self.entries.iter_mut().zip(&mut times) {
                 for (pool, times) in pools.iter().zip(times) {
@@ -127,9 +127,9 @@ impl Contest {
         }
         let best_of = |peer| {
             let entered = self.entries.iter().zip(&times).filter(|(entry, _)| entry.peer == peer);
-            entered.flat_map(|(_, times)| times.clone().map(median)).reduce(f64::min)
+            entered.flat_map(|(_, times)| times.concat()).reduce(f64::min)
         };
-        Ok((median(our_times), PEERS.map(best_of)))
+        Ok((our_time, PEERS.map(best_of)))
     }
 }
 

@@ -3,33 +3,48 @@
 use anyhow::Result;
 use candle_core::Tensor;
 use ndarray::parallel::prelude::*;
-use ndarray::{Array2, ArrayRef2, ArrayView2, Axis, Zip, s};
+use ndarray::{Array2, ArrayRef2, ArrayView2, Axis, Zip, aview1, s};
 
 use crate::contest::Contest;
 
 /// The rows of a result that one task computes.
 const STRIP: usize = 16;
-/// The bodies whose acceleration one task computes.
-const BODIES: usize = 64;
+/// The length of the innermost loops, which is fixed so that LLVM unrolls them.
+const BLOCK: usize = 64;
 
-/// The size is the side of the matrices.
+/// The size is the side of the matrices, a multiple of 64.
 pub fn min_plus(contest: &mut Contest, sizes: &[usize]) -> Result<()> {
     let [n] = sizes.try_into()?;
     let (a, b) = (contest.input("A", (n, n))?, contest.input("B", (n, n))?);
     contest.enter("ndarray", (n, n), move |y| {
-        let least = |a: f32, b: f32| if a < b { a } else { b };
-        Zip::from(y.rows_mut()).and(a.rows()).par_for_each(|mut y, a| {
-            y.fill(f32::INFINITY);
-            for k in (0..n).step_by(4) {
-                let [a0, a1, a2, a3] = [a[k], a[k + 1], a[k + 2], a[k + 3]];
-                let rows = Zip::from(&mut y).and(b.row(k)).and(b.row(k + 1)).and(b.row(k + 2)).and(b.row(k + 3));
-                rows.for_each(|y, b0, b1, b2, b3| {
-                    *y = least(*y, least(least(a0 + b0, a1 + b1), least(a2 + b2, a3 + b3)))
-                });
+        let strips = y.axis_chunks_iter_mut(Axis(0), STRIP).into_par_iter();
+        strips.zip(a.axis_chunks_iter(Axis(0), STRIP)).for_each(|(mut y, a)| {
+            let columns = y.axis_chunks_iter_mut(Axis(1), BLOCK).zip(b.axis_chunks_iter(Axis(1), BLOCK));
+            for (mut y, b) in columns {
+                let panel: Vec<[f32; BLOCK]> = b.outer_iter().map(|row| block(row.as_slice())).collect();
+                for (mut y, a) in y.outer_iter_mut().zip(a.outer_iter()) {
+                    y.assign(&aview1(&least_sums(a.as_slice().expect("rows are dense"), &panel)));
+                }
             }
         });
     });
     Ok(())
+}
+
+/// A row times a panel. When this is inlined, LLVM does not vectorise it.
+#[inline(never)]
+fn least_sums(row: &[f32], panel: &[[f32; BLOCK]]) -> [f32; BLOCK] {
+    let mut least = [f32::INFINITY; BLOCK];
+    for (a, b) in row.iter().zip(panel) {
+        for (least, b) in least.iter_mut().zip(b) {
+            *least = if *least < a + b { *least } else { a + b };
+        }
+    }
+    least
+}
+
+fn block(row: Option<&[f32]>) -> [f32; BLOCK] {
+    row.and_then(|row| row.try_into().ok()).expect("rows are dense, and hold whole blocks")
 }
 
 /// The size is the number of bodies, a multiple of 64.
@@ -37,13 +52,13 @@ pub fn nbody(contest: &mut Contest, sizes: &[usize]) -> Result<()> {
     let [n] = sizes.try_into()?;
     let (place, mass) = (contest.input("Place", (n, 3))?, contest.input("Mass", n)?);
     contest.enter("ndarray", (n, 3), move |y| {
-        let blocks = y.axis_chunks_iter_mut(Axis(0), BODIES).into_par_iter();
-        blocks.zip(place.axis_chunks_iter(Axis(0), BODIES)).for_each(|(mut y, own)| {
-            let own: [[f32; BODIES]; 3] = std::array::from_fn(|c| std::array::from_fn(|i| own[(i, c)]));
-            let mut sums = [[0.0; BODIES]; 3];
+        let blocks = y.axis_chunks_iter_mut(Axis(0), BLOCK).into_par_iter();
+        blocks.zip(place.axis_chunks_iter(Axis(0), BLOCK)).for_each(|(mut y, own)| {
+            let own: [[f32; BLOCK]; 3] = std::array::from_fn(|c| std::array::from_fn(|i| own[(i, c)]));
+            let mut sums = [[0.0; BLOCK]; 3];
             for (other, mass) in place.rows().into_iter().zip(&mass) {
                 let other = [other[0], other[1], other[2]];
-                for i in 0..BODIES {
+                for i in 0..BLOCK {
                     let gap = [0, 1, 2].map(|c| other[c] - own[c][i]);
                     let squared = gap[0] * gap[0] + gap[1] * gap[1] + gap[2] * gap[2] + 0.01;
                     let pull = mass / (squared * squared.sqrt());
