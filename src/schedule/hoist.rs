@@ -12,7 +12,7 @@ use super::plan::{Span, Step};
 
 use crate::base::Size;
 use crate::tc::sharing::independent_axes;
-use crate::tc::{For, Group, Op, Stage};
+use crate::tc::{For, Op, Stage};
 
 /// The number of slices to aim for.
 const SLICES: f64 = 8.0;
@@ -35,22 +35,10 @@ impl Slices {
     }
 }
 
-fn stages_in(ops: &[Op]) -> Vec<&Stage> {
-    let mut stages = Vec::new();
-    for op in ops {
-        match op {
-            Op::Stage(stage) => stages.push(stage),
-            Op::For(For { body, .. }) | Op::Group(Group { body }) => stages.extend(stages_in(body)),
-            Op::Assert(_) => {}
-        }
-    }
-    stages
-}
-
 impl Planner<'_> {
     /// Schedules a loop that has independent axes.
     pub(super) fn hoisted(&mut self, sequence: &For) -> Step {
-        let stages = stages_in(&sequence.body);
+        let stages: Vec<&Stage> = sequence.body.iter().flat_map(Op::stages).collect();
         let extent = |axes: &Vec<usize>| self.guess.extents(stages[0])[axes[0]];
         let chunked = |stage: &&Stage| self.chunked.contains_key(&stage.outputs[0].tensor);
         let axes =

@@ -55,7 +55,7 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hin
 
     let mut readers = FxHashMap::default();
     count_readers(&ops, &mut readers);
-    storage::returned(&func).for_each(|tensor| *readers.entry(tensor).or_default() += 1);
+    func.returned().for_each(|tensor| *readers.entry(tensor).or_default() += 1);
     let (spans, memory) = (Spans::new(&func), Memory::new(storage, strides, &chunked, &hints.constant));
     let mut planner = Planner {
         func,
@@ -108,7 +108,7 @@ impl Planner<'_> {
                 Op::Assert(assert) => steps.push(Step::Assert(assert.clone())),
                 Op::For(sequence) => steps.push(self.sequence(sequence)),
                 Op::Group(group) if let [Op::For(sequence)] = &group.body[..] => steps.push(self.hoisted(sequence)),
-                Op::Group(_) | Op::Stage(_) => steps.extend(self.stages(&storage::stages_of(op))),
+                Op::Group(_) | Op::Stage(_) => steps.extend(self.stages(&op.stages())),
             }
         }
         steps

@@ -17,6 +17,8 @@ use crate::tc::{Axis, Combiner, Func, Group, Guess, Node, Op, Reduction, Stage, 
 
 /// A chunk has at least this many points.
 const CHUNK_POINTS: f64 = 32768.0;
+/// The name of the axis that counts chunks.
+pub const CHUNK: &str = "chunk";
 /// The most chunks of a reduction.
 const MAX_CHUNKS: i64 = 32;
 /// The most private copies of a scatter's tensor.
@@ -100,7 +102,7 @@ impl Splitter<'_> {
         cut.substitute(|size| {
             size.substitute(&|s| if let Symbol::Axis(at) = s { Some(Size::axis(at as usize + 1)) } else { None })
         });
-        cut.axes.insert(0, axis_up_to("chunk", &count));
+        cut.axes.insert(0, axis_up_to(CHUNK, &count));
         Some((cut, count, Chunking { axis: axis + 1, width }))
     }
 
@@ -170,7 +172,7 @@ impl Splitter<'_> {
                 false => merged,
             }
         });
-        second.axes.push(Axis { reduced: true, ..axis_up_to("chunk", &count) });
+        second.axes.push(Axis { reduced: true, ..axis_up_to(CHUNK, &count) });
         for (reduction, source) in stage.reductions.iter().zip(merged_from) {
             let term = add_load(
                 &mut second.body,

@@ -102,7 +102,7 @@ fn uses(func: &Func, ops: &[Op]) -> Lifetimes<TensorId> {
                     times.leave(false);
                     sequence.carried.iter().for_each(|carried| times.touch(carried.result));
                 }
-                _ => stages_of(op).into_iter().for_each(|stage| touch_stage(times, stage)),
+                _ => op.stages().into_iter().for_each(|stage| touch_stage(times, stage)),
             }
         }
     }
@@ -114,24 +114,8 @@ fn uses(func: &Func, ops: &[Op]) -> Lifetimes<TensorId> {
     }
     walk(&mut times, ops);
     times.tick();
-    returned(func).for_each(|tensor| times.touch(tensor));
+    func.returned().for_each(|tensor| times.touch(tensor));
     times
-}
-
-/// The values that the caller sees.
-pub fn returned(func: &Func) -> impl Iterator<Item = TensorId> {
-    let updated =
-        func.params.iter().filter_map(|p| if let Param::Inout { after, .. } = p { Some(*after) } else { None });
-    func.results.iter().map(|(_, tensor)| *tensor).chain(updated)
-}
-
-/// A stage, or the stages of a group.
-pub fn stages_of(op: &Op) -> Vec<&Stage> {
-    match op {
-        Op::Stage(stage) => vec![stage],
-        Op::Group(group) => group.body.iter().flat_map(stages_of).collect(),
-        Op::Assert(_) | Op::For(_) => Vec::new(),
-    }
 }
 
 struct Pass<'a> {
@@ -238,7 +222,7 @@ impl Pass<'_> {
     }
 
     fn group(&mut self, op: Op, done: &mut Vec<Op>) {
-        let stages = stages_of(&op);
+        let stages = op.stages();
         let whole =
             |stage: &&Stage| stage.outputs.iter().all(|output| whole_output(self.func, stage, output).is_some());
         if !stages.iter().all(whole) {

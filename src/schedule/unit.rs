@@ -13,6 +13,7 @@ use super::job::{Job, each_axis};
 use super::memory::blank_view;
 use super::plan::{Span, Step, View, Views};
 use super::registers::{self, Choice, Wish};
+use super::split::CHUNK;
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
 use super::{Advice, Decision, Planner, integers, order, skip};
@@ -178,7 +179,7 @@ impl Planner<'_> {
             views.entry(tensor).or_insert_with(|| self.memory.view(&self.func, tensor));
         }
         let chunks = |output: &crate::tc::Output| {
-            self.chunked.get(&output.tensor).filter(|_| stage.axes.first().is_some_and(|axis| axis.name == "chunk"))
+            self.chunked.get(&output.tensor).filter(|_| stage.axes.first().is_some_and(|axis| axis.name == CHUNK))
         };
         let chunking = chunks(&stage.outputs[0]);
         let mut job = Job::new(stage, &self.guess, chunking);
