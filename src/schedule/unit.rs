@@ -127,9 +127,15 @@ impl Planner<'_> {
         if ends.is_empty() {
             ends.extend(1..stages.len());
         }
+        // Sooner than store a temporary that outgrows the tensors around it, cut only where none is alive.
+        let large = self.outgrowing(stages);
+        let stores_large = |&end: &usize| large.iter().any(|&(written, read)| written < end && end <= read);
+        let outgrows = ends.iter().all(stores_large);
+        ends.retain(|end| outgrows || !stores_large(end));
+
         let pieces = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
         let apart: Vec<Plan> = pieces.flat_map(|(start, end)| self.best_of(&stages[start..end])).collect();
-        let price = self.price_of_storing(stages, score(&apart));
+        let price = score(&apart) * if outgrows { 2.0 } else { 1.2 } + self.spilled_bytes(stages) / FAR_BANDWIDTH;
         let cheaper = |plan: &Plan| score(std::slice::from_ref(plan)) <= price;
         match together {
             Some(plan) if self.advice.together.unwrap_or_else(|| cheaper(&plan)) => vec![plan],
@@ -137,16 +143,18 @@ impl Planner<'_> {
         }
     }
 
-    /// What stages really cost apart, given their score: much more, if a temporary would then outgrow the tensors
-    /// around it.
-    fn price_of_storing(&self, stages: &[&Stage], score: f64) -> f64 {
-        let elements =
-            |tensor: TensorId| self.func.tensors[tensor].shape.iter().map(|e| self.guess.value(e)).product::<f64>();
+    fn elements(&self, tensor: TensorId) -> f64 {
+        self.func.tensors[tensor].shape.iter().map(|extent| self.guess.value(extent)).product()
+    }
+
+    /// For each temporary that is far larger than the tensors around some stages, or may be: the positions of the
+    /// stage that writes it and of the last that reads it.
+    fn outgrowing(&self, stages: &[&Stage]) -> Vec<(usize, usize)> {
         let locals = self.locals(stages);
         let touched =
             stages.iter().flat_map(|stage| stage.inputs().chain(stage.outputs.iter().map(|output| output.tensor)));
         let around: Vec<TensorId> = touched.filter(|tensor| !locals.contains(tensor)).collect();
-        let largest = around.iter().copied().map(elements).fold(0.0, f64::max);
+        let largest = around.iter().map(|&tensor| self.elements(tensor)).fold(0.0, f64::max);
         let unknown = |tensor: TensorId| {
             self.func.tensors[tensor].shape.iter().filter(|extent| extent.as_constant().is_none()).counts()
         };
@@ -156,11 +164,21 @@ impl Planner<'_> {
         let may_outgrow = |tensor: TensorId| {
             unknown(tensor).values().sum::<usize>() > 1 && !around.iter().any(|&outer| holds(outer, tensor))
         };
-        let outgrows = locals.iter().any(|&tensor| elements(tensor) > 4.0 * largest || may_outgrow(tensor));
-        // What is written beyond the second-level cache is also fetched first, and written back.
-        let bytes = locals.iter().map(|&tensor| elements(tensor) * self.func.tensors[tensor].element.bytes() as f64);
-        let spilled: f64 = bytes.filter(|bytes| *bytes > 4.0 * self.target.l2_bytes() as f64).sum();
-        score * if outgrows { 2.0 } else { 1.2 } + spilled / FAR_BANDWIDTH
+        let life = |&tensor: &TensorId| {
+            let written = stages.iter().position(|stage| stage.outputs.iter().any(|output| output.tensor == tensor))?;
+            Some((written, stages.iter().rposition(|stage| stage.inputs().any(|input| input == tensor))?))
+        };
+        locals
+            .iter()
+            .filter(|&&tensor| self.elements(tensor) > 4.0 * largest || may_outgrow(tensor))
+            .filter_map(life)
+            .collect()
+    }
+
+    /// The temporaries beyond the second-level cache, which are also fetched before they are written, and written back.
+    fn spilled_bytes(&self, stages: &[&Stage]) -> f64 {
+        let bytes = |tensor: TensorId| self.elements(tensor) * self.func.tensors[tensor].element.bytes() as f64;
+        self.locals(stages).into_iter().map(bytes).filter(|bytes| *bytes > 4.0 * self.target.l2_bytes() as f64).sum()
     }
 
     /// The outputs of some stages that nothing else reads.

@@ -245,3 +245,23 @@ fn a_long_sum_of_floats_loses_little() {
         all.for_each(|sum| assert!((f64::from(sum) / 5e6 - 1.0).abs() < 2e-5, "{sum}"));
     }
 }
+
+#[test]
+fn a_row_of_padding_is_not_read_from_outside_the_tensor() {
+    let source =
+        "def f(float(H, W) X) -> (float(H, W) Y) { Y(y, x) = pad(X(y - 1, x), 0) + pad(X(y + 1, x), 2) + X(y, x) }";
+    let redirections = |width: usize| {
+        let schedule = scheduled(&case(&format!("H=3, W={width}"), source), Isa::Avx2);
+        loops::build(&schedule, &target(Isa::Avx2)).0.to_string().matches("i64 = select").count()
+    };
+    assert!(redirections(512) > redirections(128));
+    check("H=3, W=512", source, stores_nothing_whole);
+}
+
+#[test]
+fn attention_between_products_stores_no_scores() {
+    let source = "def f(float(T, 64) X, float(64, 64) W, float(2048, 64) U) -> (Y) {
+        Q(i, o) +=! X(i, d) * W(d, o)    E(i, j) +=! Q(i, d) * X(j, d)    Z(i) +=! exp(E(i, j))
+        O(i, d) +=! exp(E(i, j)) / Z(i) * X(j, d)    Y(i, o) +=! O(i, d) * U(o, d) }";
+    assert_fires(&case("T=4000", source), |schedule| schedule.stored.iter().all(|(name, _)| name != "E"));
+}

@@ -67,7 +67,18 @@ impl Tile<'_> {
             if checked {
                 let (extent, name) = (view.shape[dimension].clone(), &view.name);
                 let site = Site::out_of_bounds(name, dimension, place);
-                troubles.push(Trouble { bad: self.outside(code, &index, &extent), site, culprit: index, extent });
+                let (bad, stride) =
+                    (self.outside(code, &index, &extent), &view.strides[dimension] * view.element.bytes() as i64);
+                if let Culprit::Linear(first, 0) = &index
+                    && is_far(&stride)
+                    && self.analysis.nest.tile.vector.is_some_and(|axis| route.address.axes() & 1 << axis != 0)
+                {
+                    // A masked load from a page that is not mapped takes hundreds of cycles, so stay within the tensor.
+                    let operands = [bad, code.size(&view.origin[dimension]), code.size(first)];
+                    let kept = code.builder.apply(Op::Select, &operands);
+                    bytes = bytes + (code.name(kept) - first) * stride;
+                }
+                troubles.push(Trouble { bad, site, culprit: index, extent });
             }
         }
         Spot { address: code.address(&bytes), offsets, troubles }
@@ -108,6 +119,11 @@ impl Tile<'_> {
             }
         }
     }
+}
+
+/// Whether a step of so many bytes may leave a page.
+fn is_far(stride: &Size) -> bool {
+    stride.as_constant().is_none_or(|bytes| bytes.unsigned_abs() >= 1024)
 }
 
 /// `(index - origin) * stride`, in the lanes of the index.
