@@ -12,9 +12,9 @@ use super::plan::{Span, Views};
 use crate::base::Size;
 use crate::tc::{Node, Subscript, TensorId};
 
-/// Collapses what it can of the axes that are not `fixed`. Tensors that are `local` have no layout yet.
-pub fn collapse(job: &mut Job, views: &Views, local: impl Fn(TensorId) -> bool, mut fixed: u64) {
-    let stage = &job.stage;
+/// Collapses what it can of the axes that are not shared. Tensors that are `local` have no layout yet.
+pub fn collapse(job: &mut Job, views: &Views, local: impl Fn(TensorId) -> bool) {
+    let (stage, mut fixed) = (&job.stage, job.shared);
     let used = stage.body.axes_used(stage.parallel_axes());
     let axes_of = |one: &Subscript| one.exact().map_or(0, Size::axes);
     let reads = stage.loads().map(|(_, load)| (load.tensor, &load.subscripts, load.unproved));

@@ -245,8 +245,17 @@ impl<'a> Estimator<'a> {
         let several = shape.columns.axis.is_some_and(|axis| self.steps(axis) > shape.columns.count as f64);
         let rows: f64 = self.pieces(shape.rows).map(|(many, _)| many).sum();
         planes
+            * self.swelling(shape)
             * (tiles.sum::<f64>() * (1.0 + 0.002 * shape.copies.count as f64)
                 + if several { rows * LOOP_CYCLES } else { 0.0 })
+    }
+
+    /// Rows along a shared axis multiply the temporaries that a tile holds, so a job with axes of its own uses those.
+    fn swelling(&self, shape: Shape) -> f64 {
+        let job = self.profile.job;
+        let own = job.stage.parallel_axes() & job.long_axes() & !job.shared;
+        let swells = shape.rows.count > 1 && shape.rows.axis.is_some_and(|axis| job.shared & 1 << axis != 0);
+        if swells && own.count_ones() >= 2 && job.volume(own) >= 64.0 { 1.15 } else { 1.0 }
     }
 
     /// The whole tiles along an axis and the leftover ones: how many there are of each.

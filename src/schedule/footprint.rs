@@ -25,7 +25,13 @@ impl Planner<'_> {
             let exact = unit.members.iter().filter(|member| member.reaches[at].is_identity());
             let extent = exact.clone().map(|member| member.job.extents[member.reaches[at].axis]).fold(1.0, f64::max);
             // Whole register tiles of the costliest members, as far as that keeps tiles small, and whole vectors of all.
-            let by_cost = exact.sorted_by(|a, b| b.choice.cycles.total_cmp(&a.choice.cycles));
+            let total: f64 = unit.members.iter().map(|member| member.choice.cycles).sum();
+            // A map whose cost would not show even with one lane in use has no say.
+            let matters = |member: &&Member| {
+                !member.job.stage.reductions.is_empty()
+                    || member.choice.cycles * member.choice.tile.lanes as f64 > 0.03 * total
+            };
+            let by_cost = exact.filter(matters).sorted_by(|a, b| b.choice.cycles.total_cmp(&a.choice.cycles));
             let multiple = by_cost.fold(1, |unit, member| {
                 let (tile, axis) = (&member.choice.tile, member.reaches[at].axis);
                 let whole = least_common_multiple(unit, tile.width(axis));

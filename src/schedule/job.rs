@@ -25,6 +25,8 @@ pub struct Job {
     pub skip: Option<Skip>,
     /// See [`super::plan::Nest::pairs`].
     pub pairs: bool,
+    /// A bit for each axis whose loop it shares with other jobs.
+    pub shared: u64,
 }
 
 /// A load or an output, in numbers.
@@ -60,7 +62,16 @@ impl Job {
             spans[*axis] = spans[*axis].as_ref().map(|whole| whole.tile(&Size::axis(0), width));
             extents[*axis] = guess.value(width);
         }
-        Job { stage, spans, extents, when: Vec::new(), chunked: chunking.is_some(), skip: None, pairs: false }
+        Job {
+            stage,
+            spans,
+            extents,
+            when: Vec::new(),
+            chunked: chunking.is_some(),
+            skip: None,
+            pairs: false,
+            shared: 0,
+        }
     }
 
     /// A map over a box.
@@ -73,6 +84,7 @@ impl Job {
             chunked: false,
             skip: None,
             pairs: false,
+            shared: 0,
         }
     }
 

@@ -99,7 +99,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
     for [columns, rows] in axis_pairs(estimator, free) {
         let (columns, rows) = match rows {
             _ if reduces => {
-                (unrolls(columns, &[1, 2, 3, 4, 5, 6, 8]), unrolls(rows, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14]))
+                (unrolls(columns, &[1, 2, 3, 4, 5, 6, 8]), unrolls(rows, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]))
             }
             Some(axis) if profile.shared_by_rows(axis, 2) > 0.0 => (unrolls(columns, &[1, 2]), unrolls(rows, &[2, 4])),
             Some(axis) => (unrolls(columns, &[1, 2]), unrolls(rows, &[lanes.min(estimator.steps(axis) as usize)])),

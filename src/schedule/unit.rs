@@ -211,7 +211,7 @@ impl Planner<'_> {
     fn alone(&mut self, stage: &Stage) -> Plan {
         let mut views = Views::default();
         let mut job = self.job(stage, &mut views);
-        collapse(&mut job, &views, |_| false, 0);
+        collapse(&mut job, &views, |_| false);
         self.plan_job(job, views, Wish::Free)
     }
 
@@ -242,8 +242,8 @@ impl Planner<'_> {
         let reaches = |at: usize| axes.iter().map(|axis| axis.stages[at].clone()).collect_vec();
         let reaches: Vec<Vec<Reach>> = (0..jobs.len()).map(reaches).collect();
         for (job, reaches) in jobs.iter_mut().zip(&reaches) {
-            let shared = reaches.iter().fold(0, |all, reach| all | 1 << reach.axis);
-            collapse(job, &views, |tensor| locals.contains(&tensor), shared);
+            job.shared = reaches.iter().fold(0, |all, reach| all | 1 << reach.axis);
+            collapse(job, &views, |tensor| locals.contains(&tensor));
         }
         skip::find(&mut jobs, &reaches, |tensor| locals.contains(&tensor));
         let reduces = stages.iter().any(|stage| !stage.reductions.is_empty());

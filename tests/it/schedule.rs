@@ -265,3 +265,18 @@ fn attention_between_products_stores_no_scores() {
         O(i, d) +=! exp(E(i, j)) / Z(i) * X(j, d)    Y(i, o) +=! O(i, d) * U(o, d) }";
     assert_fires(&case("T=4000", source), |schedule| schedule.stored.iter().all(|(name, _)| name != "E"));
 }
+
+#[test]
+fn a_cheap_last_step_does_not_widen_the_tiles() {
+    let source = "def f(float(N, C) X) -> (L) {
+        Mx(n) max=! X(n, c)    Z(n) +=! exp(X(n, c) - Mx(n))    L(n) = log(Z(n)) + Mx(n) }";
+    assert_fires(&case("N=256, C=8192", source), stores_nothing_whole);
+    check("N=37, C=4099", source, stores_nothing_whole);
+}
+
+#[test]
+fn a_chain_of_contractions_holds_few_samples_at_once() {
+    let source = "def f(float(D, N) U, float(D, N) V, float(M, N, N, N) X) -> (Y) {
+        T(m, a, b, z) +=! X(m, a, b, c) * U(z, c)    Y(m, a, y, z) +=! T(m, a, b, z) * V(y, b) }";
+    assert_fires(&case("M=256, N=32, D=16", source), |schedule| workspace(schedule) < 300_000);
+}
