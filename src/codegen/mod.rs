@@ -40,7 +40,7 @@ enum Defined<'a> {
     Wide(&'a [u8]),
 }
 
-/// Adds a kernel to a module whose ISA is the [`machine`] of its target. Gives its entry, which is called `name`.
+/// Adds a kernel to a module whose ISA is the `machine` of its target. Gives its entry, which is called `name`.
 pub fn define(
     module: &mut dyn Module,
     kernel: &loops::Module,
