@@ -25,9 +25,9 @@ import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
 from PIL import Image
-from reference import MiniLm, ResNet18, prepare
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer
+from torch_models import MiniLm, ResNet18, prepare
 
 ROOT = Path(__file__).resolve().parents[2]
 PLAYERS = ["tcomp", "ONNX Runtime", "PyTorch", "candle"]
