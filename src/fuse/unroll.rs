@@ -15,13 +15,16 @@ use crate::base::Size;
 use crate::tc::{Axis, Binary, Body, Combiner, ExprId, Node, Reduction, Stage};
 
 const MAX_TERMS: i64 = 4;
+/// A map of small integers may get narrow lanes, which a reduction does not.
+const MAX_BYTE_TERMS: i64 = 7;
 
 /// The range of each reduction axis, if together they have a few points, and at least one.
 fn short_ranges(stage: &Stage) -> Option<Vec<Range<i64>>> {
-    let mut terms = 1i64;
+    let bytes = stage.loads().all(|(id, _)| stage.body[id].ty.bytes() == 1);
+    let (mut terms, most) = (1i64, if bytes { MAX_BYTE_TERMS } else { MAX_TERMS });
     let range = |axis: &Axis| {
         let (lo, hi) = (axis.lo.exact()?.as_constant()?, axis.hi.exact()?.as_constant()?);
-        terms = terms.checked_mul(hi.checked_sub(lo)?).filter(|terms| (1..=MAX_TERMS).contains(terms))?;
+        terms = terms.checked_mul(hi.checked_sub(lo)?).filter(|terms| (1..=most).contains(terms))?;
         Some(lo..hi)
     };
     let ranges = stage.axes[stage.parallel_rank()..].iter().map(range).collect::<Option<_>>()?;

@@ -29,6 +29,7 @@ mod stages;
 mod storage;
 mod unit;
 mod work;
+mod wrap;
 
 use std::collections::BTreeSet;
 

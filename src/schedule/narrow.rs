@@ -95,6 +95,7 @@ impl Planner<'_> {
             | Node::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor, ..) => {
                 Some(expr.ty)
             }
+            Node::Unary(Unary::Abs, a) => holding(values[a.index()]),
             Node::Binary(Binary::Shl, _, by) => shift(by).map(|_| expr.ty),
             Node::Binary(Binary::Shr, a, by) => shift(by).and(holding(values[a.index()])),
             Node::Binary(Binary::Div, a, by) => body

@@ -14,6 +14,8 @@ use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::bounds::certain_depths;
 use crate::tc::{Body, ExprId, Load, Node, Stage, Subscript, TensorId};
 
+/// Stands for a subscript as it is before its clamps.
+const UNCLAMPED: Symbol = Symbol::Local(u32::MAX);
 /// Rows this many bytes apart use few of a cache's sets, and defeat its prefetcher.
 pub const FAR: f64 = 512.0;
 /// An operand that is cheap to read where it is, but lies badly, is packed if it is used this many times.
@@ -101,16 +103,19 @@ fn window(body: &Body, mut node: ExprId) -> Option<ExprId> {
         .then_some(node)
 }
 
-/// The subscripts of a load before any clamp, if each clamped one steps by 1 along some axis.
+/// The subscripts of a load before any clamp, if each clamped one is a function of that alone.
 fn window_subscripts(load: &Load) -> Option<Vec<Size>> {
     let plain = |size: Size| {
-        size.unclamped().map(|(plain, _)| plain).filter(|plain| *plain == size || unit_axis(plain).is_some())
+        size.unclamped().map(|(plain, _)| plain).filter(|plain| *plain == size || clamps(&size, plain).is_some())
     };
     load.exact_subscripts()?.into_iter().map(plain).collect()
 }
 
-fn unit_axis(size: &Size) -> Option<usize> {
-    each_axis(size.axes()).find(|&axis| small_step(size, axis) == Some(1))
+/// A clamped subscript, in terms of [`UNCLAMPED`] and no axis.
+fn clamps(size: &Size, plain: &Size) -> Option<Size> {
+    let axis = each_axis(plain.axes()).find(|&axis| small_step(plain, axis) == Some(1))?;
+    Some(size.replace(Symbol::Axis(axis as u32), &(Size::axis(axis) - plain + UNCLAMPED)))
+        .filter(|rest| rest.axes() == 0)
 }
 
 impl Operand {
@@ -267,17 +272,9 @@ impl Pack {
             |size| match by_axes {
                 true => size.substitute(&|symbol| dimension(&symbol.into())),
                 false => dimension(size).unwrap_or_else(|| {
-                    // Clamps stay, around the new axis. It is renumbered last, lest it be taken for an old one.
-                    let inner =
-                        size.unclamped().and_then(|(plain, _)| Some((unit_axis(&plain)?, dimension(&plain)?, plain)));
-                    inner.map_or_else(
-                        || size.clone(),
-                        |(old, new, plain)| {
-                            let whole = Symbol::Local(u32::MAX);
-                            size.replace(Symbol::Axis(old as u32), &(Size::axis(old) - plain + whole))
-                                .replace(whole, &new)
-                        },
-                    )
+                    // Clamps stay, around the new axis.
+                    let clamped = |(plain, _)| Some(clamps(size, &plain)?.replace(UNCLAMPED, &dimension(&plain)?));
+                    size.unclamped().and_then(clamped).unwrap_or_else(|| size.clone())
                 }),
             },
             |body, _, expr, place| body.add(expr.node, expr.ty, place),

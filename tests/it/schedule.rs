@@ -280,3 +280,35 @@ fn a_chain_of_contractions_holds_few_samples_at_once() {
         T(m, a, b, z) +=! X(m, a, b, c) * U(z, c)    Y(m, a, y, z) +=! T(m, a, b, z) * V(y, b) }";
     assert_fires(&case("M=256, N=32, D=16", source), |schedule| workspace(schedule) < 300_000);
 }
+
+#[test]
+fn a_clamp_inside_a_window_stays_where_it_is() {
+    for subscript in ["min(x, 30) + u", "max(x - 2, 0) + u", "x + min(u, 2)", "2 * min(x + u, 9)"] {
+        let source = format!(
+            "def f(float(H, 99) A, float(F, 9) W) -> (Y) {{ Y(f, y, x) +=! A(y, {subscript}) * W(f, u) where x in 0:50 }}"
+        );
+        check("H=3, F=11", &source, any_nest(|nest| nest.tile.vector.is_some()));
+    }
+}
+
+#[test]
+fn a_periodic_border_leaves_an_interior() {
+    let source = "def f(float(H, W) A, float(5) K) -> (float(H, W) B, float(H, W) C) {
+        B(y, x) = A((y + 1) % H, x) + 2 * A(y, (x + 1) % W) + 4 * A(y, (x + W - 1) % W) + 8 * A(y, (-x) % W)
+        C(y, x) +=! A(y, (x + u - 2) % W) * K(u) }";
+    let straight = |nest: &Nest| {
+        let mut subscripts = nest.stage.loads().flat_map(|(_, load)| load.exact_subscripts().unwrap());
+        subscripts.all(|size| size.unclamped().is_some())
+    };
+    check("H=17, W=75", source, |schedule| nests(&schedule.steps).into_iter().all(straight));
+    check("H=1, W=1", source, stores_nothing_whole);
+    check("H=2, W=3", source, stores_nothing_whole);
+}
+
+#[test]
+fn gradients_and_extremes_of_bytes_use_narrow_lanes() {
+    let gradient = "def f(uint8(N) I) -> (O) { O(x) = uint8(min(255, abs(I(x + 2) - I(x)) + abs(255 * I(x + 1)))) }";
+    check("N=99", gradient, any_nest(|nest| nest.narrow));
+    let dilation = "def f(uint8(H, W) I) -> (O) { O(y, x) max=! I(y + u, x + v) where u in 0:5, v in 0:5 }";
+    check("H=9, W=99", dilation, any_nest(|nest| nest.narrow));
+}

@@ -7,6 +7,7 @@ mod expr;
 mod magnitude;
 mod program;
 mod statements;
+mod windows;
 
 use std::fmt::Write;
 

@@ -1,0 +1,68 @@
+//! Writes a subscript that wraps around only at the ends of its range as clamps, so that tiles in the interior read
+//! consecutive elements.
+//!
+//! ```text
+//! before:  A((x + 1) % W)      after:  A(b - W * (min(b, W) - min(b, W - 1)) + ..)   with b = x + 1
+//! ```
+
+use rustc_hash::FxHashMap;
+
+use super::job::each_axis;
+use super::route::small_step;
+use crate::base::Size;
+use crate::base::size::Atom;
+use crate::tc::{Axis, Guess, Node, Stage, Subscript};
+
+/// A shorter period leaves no interior.
+const SHORTEST_PERIOD: f64 = 16.0;
+
+/// Rewrites the remainders in the subscripts of a stage's loads, where it can.
+pub fn wraps_as_clamps(stage: &mut Stage, guess: &Guess) {
+    let rewritten = |size: &Size| {
+        size.rewrite(&mut |atom| if let Atom::Rem(both) = atom { clamped(stage, guess, both) } else { None })
+    };
+    let subscripts = stage.loads().flat_map(|(_, load)| load.subscripts.iter().filter_map(Subscript::exact));
+    let curved = subscripts.filter(|size| size.as_symbol().is_none());
+    let changes: FxHashMap<Size, Size> =
+        curved.map(|size| (size.clone(), rewritten(size))).filter(|(old, new)| old != new).collect();
+    if changes.is_empty() {
+        return;
+    }
+
+    stage.rebuild(Size::clone, |body, _, mut expr, place| {
+        if let Node::Load(load) = &mut expr.node {
+            for subscript in &mut load.subscripts {
+                if let Some(new) = subscript.exact().and_then(|size| changes.get(size)) {
+                    *subscript = Subscript::Exact(new.clone());
+                }
+            }
+        }
+        body.add(expr.node, expr.ty, place)
+    });
+}
+
+/// `value % period`, if `value` stays within one period of a stretch that does not wrap, and mostly within that.
+fn clamped(stage: &Stage, guess: &Guess, [value, period]: &[Size; 2]) -> Option<Size> {
+    let affine = each_axis(value.axes()).all(|axis| small_step(value, axis).is_some());
+    // The period is positive wherever a point runs, if it is a constant or the length of a parallel axis.
+    let spans = |axis: &Axis| axis.length().as_ref() == Some(period);
+    let positive = period.as_constant().is_some() || stage.axes[..stage.parallel_rank()].iter().any(spans);
+    let likely = guess.value(period);
+    (affine && value.axes() != 0 && period.axes() == 0 && positive && likely >= SHORTEST_PERIOD).then_some(())?;
+
+    let reach = value.interval(&stage.ranges());
+    (reach.first.axes() | reach.last.axes() == 0).then_some(())?;
+    let (first, last) = (guess.value(&reach.first), guess.value(&reach.last));
+    let turns = ((first + last) / 2.0 / likely).floor().clamp(-4.0, 4.0) as i64;
+    let holds = |claim: Size| match period.as_symbol() {
+        Some(symbol) => claim.replace(symbol, &(period + 1)).is_nonnegative(&[]),
+        None => claim.is_nonnegative(&[]),
+    };
+    let within = holds(reach.first - period * (turns - 1)) && holds(period * (turns + 2) - reach.last - 1);
+    (within && last - first < 1.5 * likely).then(|| {
+        let along = value - period * turns;
+        let above = along.at_most(period) - along.at_most(period - 1);
+        let below = along.at_least(0) - along.at_least(-1);
+        along + (below - above) * period
+    })
+}

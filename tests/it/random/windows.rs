@@ -1,0 +1,63 @@
+//! Random stencils and convolutions, large enough to be tiled and packed, with every kind of border.
+
+use fastrand::Rng;
+use tcomp::Options;
+
+use super::{available_isas, seeds};
+use crate::corpus::{Case, assert_close};
+
+/// A subscript that moves with `index` and `tap`, and whether it may leave `0:extent`.
+fn subscript(rng: &mut Rng, index: &str, tap: &str, extent: &str) -> (String, bool) {
+    let (stride, dilation) = (rng.choice([1, 1, 1, 2, -1]).unwrap(), rng.choice([1, 1, 2, -1]).unwrap());
+    let [index, tap] = [(stride, index), (dilation, tap)].map(|(step, name)| match rng.usize(..16) {
+        0 => format!("{step} * min({name}, {})", rng.i32(1..20)),
+        1 => format!("{step} * max({name} - 2, 0)"),
+        2 => format!("{name} / 2"),
+        _ => format!("{step} * {name}"),
+    });
+    let plain = format!("{index} + {tap} + {}", rng.i32(-3..2));
+    match rng.usize(..7) {
+        0 | 1 => (format!("clamp({plain}, 0, {extent} - 1)"), false),
+        2 | 3 => (format!("({plain}) % {extent}"), false),
+        4 => (format!("min(abs({plain}), {extent} - 1)"), false),
+        _ => (plain, true),
+    }
+}
+
+fn program(rng: &mut Rng) -> String {
+    let ty = rng.choice(["float", "float", "uint8", "int16", "double"]).unwrap();
+    let ((row, low), (column, wide)) = (subscript(rng, "y", "u", "H"), subscript(rng, "x", "v", "W"));
+    let (staged, source) = rng.choice([("", "X"), ("", "X"), ("T(y, x) = X(y, x) * X(y, x) - 1", "T")]).unwrap();
+    let read = format!("{source}({row}, {column})");
+    let read = if low || wide { format!("pad({read}, {})", rng.i32(0..2)) } else { read };
+    let statement = match rng.usize(..5) {
+        0 => format!("Y(y, x) max=! {read}"),
+        1 => format!("Y(y, x) +=! abs({read} - X(y, x))"),
+        2 => format!("Y(y, x) +=! {read} * K(0, u, v)"),
+        3 => format!("Y(y, x) +=! {read}"),
+        _ => format!("Y(f, y, x) +=! {read} * K(f, u, v)"),
+    };
+    let [h, w, f, u, v] = [1..24, 1..70, 1..9, 1..6, 1..6].map(|range| rng.usize(range));
+    let w = if rng.usize(..8) == 0 && h < 8 { w + 256 } else { w };
+    format!(
+        "# sizes: H={h}, W={w}, F={f}, U={u}, V={v}\n# integers: 0..200\n\
+         def f({ty}(H, W) X, {ty}(F, U, V) K) -> (Y) {{\n{staged}\n\
+         {statement} where y in 0:H, x in 0:W, u in 0:U, v in 0:V }}"
+    )
+}
+
+#[test]
+fn windows_agree_with_the_interpreter() {
+    let isas = available_isas();
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let source = program(&mut rng);
+        let (case, about) = (Case::new(&source), format!("seed {seed}:\n{source}"));
+        let run = |options: Options| case.run(&options).unwrap_or_else(|error| panic!("{about}\n{error}"));
+        println!("{about}");
+        let expected = run(Options::new().interpret(true));
+        assert_close(&run(Options::new()), &expected, &about);
+        let other = Options::new().isa(*rng.choice(&isas).unwrap());
+        assert_close(&run(if rng.bool() { other.all_dynamic() } else { other }), &expected, &about);
+    }
+}
