@@ -16,6 +16,8 @@ use crate::tc::{For, Op, Stage};
 
 /// The number of slices to aim for.
 const SLICES: f64 = 8.0;
+/// The most elements of a row in one slice.
+const LONGEST_SLICE: f64 = 2048.0;
 /// With fewer values than this, an axis is sliced only if a step is too small to share among threads.
 const FEW: f64 = 8.0;
 
@@ -41,8 +43,11 @@ impl Planner<'_> {
         let stages: Vec<&Stage> = sequence.body.iter().flat_map(Op::stages).collect();
         let extent = |axes: &Vec<usize>| self.guess.extents(stages[0])[axes[0]];
         let chunked = |stage: &&Stage| self.chunked.contains_key(&stage.outputs[0].tensor);
-        let axes =
-            independent_axes(&self.func, sequence).into_iter().rev().max_by(|a, b| extent(a).total_cmp(&extent(b)));
+        let last = stages[0].outputs[0].subscripts.last().and_then(|subscript| subscript.exact());
+        let along_rows = |axes: &Vec<usize>| last == Some(&Size::axis(axes[0]));
+        // Whole rows stay in cache from step to step, where a band of columns does not.
+        let merit = |axes: &Vec<usize>| (!along_rows(axes) && extent(axes) >= 2.0 * FEW, extent(axes) as i64);
+        let axes = independent_axes(&self.func, sequence).into_iter().rev().max_by_key(merit);
         let step: f64 = stages.iter().map(|stage| self.guess.points(stage)).sum();
         let axes = axes.filter(|axes| {
             self.slices.is_none()
@@ -55,10 +60,9 @@ impl Planner<'_> {
             return self.sequence(sequence);
         };
         let (axis, extent) = (&stages[0].axes[axes[0]], extent(&axes));
-        let last = stages[0].outputs[0].subscripts.last().and_then(|subscript| subscript.exact());
         let reuses = stages.iter().any(|stage| !stage.reductions.is_empty());
-        let length = match (last == Some(&Size::axis(axes[0])), reuses) {
-            (true, _) => (extent / SLICES / 64.0).ceil() * 64.0,
+        let length = match (along_rows(&axes), reuses) {
+            (true, _) => ((extent / SLICES / 64.0).ceil() * 64.0).min(LONGEST_SLICE),
             (false, true) => (extent / 4.0 / 8.0).ceil() * 8.0,
             (false, false) => {
                 if step / extent > 64.0 {

@@ -6,6 +6,7 @@
 mod advice;
 mod assemble;
 mod blocking;
+mod borders;
 mod cache;
 mod collapse;
 mod cycles;
@@ -29,7 +30,6 @@ mod stages;
 mod storage;
 mod unit;
 mod work;
-mod wrap;
 
 use std::collections::BTreeSet;
 

@@ -16,7 +16,7 @@ use super::registers::{self, Choice, Wish};
 use super::split::CHUNK;
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
-use super::{Advice, Decision, Planner, integers, order, skip, wrap};
+use super::{Advice, Decision, Planner, borders, integers, order, skip};
 use crate::base::{Size, Symbol};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, Tensor, TensorId};
@@ -192,7 +192,7 @@ impl Planner<'_> {
     fn job(&mut self, stage: &Stage, views: &mut Views) -> Job {
         let mut stage = stage.clone();
         integers::narrow_indices(&mut stage, &mut self.spans);
-        wrap::wraps_as_clamps(&mut stage, &self.guess);
+        borders::borders_as_clamps(&mut stage, &self.guess);
         for tensor in stage.loads().map(|(_, load)| load.tensor).chain(stage.outputs.iter().map(|output| output.tensor))
         {
             views.entry(tensor).or_insert_with(|| self.memory.view(&self.func, tensor));

@@ -98,8 +98,17 @@ impl Guess {
         size.evaluate(&value).unwrap_or(MAX_EXTENT) as f64
     }
 
+    /// The likely value of an expression at the middle of a stage's ranges.
+    pub fn at_middle(&self, stage: &Stage, size: &Size) -> f64 {
+        self.with_axes(size, &self.extents_and_middles(stage).1)
+    }
+
     /// The likely length of each axis of a stage: at least 1.
     pub fn extents(&self, stage: &Stage) -> Vec<f64> {
+        self.extents_and_middles(stage).0
+    }
+
+    fn extents_and_middles(&self, stage: &Stage) -> (Vec<f64>, Vec<f64>) {
         let mut middles = Vec::new();
         let extent = |axis: &super::Axis| {
             let (lo, length) = match (&axis.lo, &axis.hi) {
@@ -111,7 +120,7 @@ impl Guess {
             middles.push(lo + (length - 1.0) / 2.0);
             length
         };
-        stage.axes.iter().map(extent).collect()
+        (stage.axes.iter().map(extent).collect(), middles)
     }
 
     /// The likely number of points of a stage.

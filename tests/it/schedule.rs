@@ -228,6 +228,13 @@ fn threads_meet_once_in_a_scan() {
 }
 
 #[test]
+fn an_iteration_at_each_pixel_takes_whole_rows() {
+    let source =
+        "def f(float(H, W) A) -> (Z) { Z(y, x) = A(y, x)  for t in 0:3 { Z(y, x) = Z(y, x) * Z(y, x) + A(y, x) } }";
+    check("H=20, W=300", source, says("y_slice"));
+}
+
+#[test]
 fn buffers_are_reused_and_equal_layers_share_code() {
     let layers: String =
         (0..20).map(|at| format!("T{}(i) = T{at}(N - 1 - i) + T{at}((i + 7) % N) * T{at}(i / 2)\n", at + 1)).collect();
@@ -292,9 +299,10 @@ fn a_clamp_inside_a_window_stays_where_it_is() {
 }
 
 #[test]
-fn a_periodic_border_leaves_an_interior() {
+fn a_periodic_or_mirrored_border_leaves_an_interior() {
     let source = "def f(float(H, W) A, float(5) K) -> (float(H, W) B, float(H, W) C) {
         B(y, x) = A((y + 1) % H, x) + 2 * A(y, (x + 1) % W) + 4 * A(y, (x + W - 1) % W) + 8 * A(y, (-x) % W)
+            + 16 * A(y, min(abs(x - 1), W - 1))
         C(y, x) +=! A(y, (x + u - 2) % W) * K(u) }";
     let straight = |nest: &Nest| {
         let mut subscripts = nest.stage.loads().flat_map(|(_, load)| load.exact_subscripts().unwrap());

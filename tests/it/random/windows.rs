@@ -16,10 +16,11 @@ fn subscript(rng: &mut Rng, index: &str, tap: &str, extent: &str) -> (String, bo
         _ => format!("{step} * {name}"),
     });
     let plain = format!("{index} + {tap} + {}", rng.i32(-3..2));
-    match rng.usize(..7) {
+    match rng.usize(..8) {
         0 | 1 => (format!("clamp({plain}, 0, {extent} - 1)"), false),
         2 | 3 => (format!("({plain}) % {extent}"), false),
         4 => (format!("min(abs({plain}), {extent} - 1)"), false),
+        5 => (format!("{extent} - 1 - abs({extent} - 1 - abs({plain}))"), true),
         _ => (plain, true),
     }
 }

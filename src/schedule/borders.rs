@@ -1,10 +1,13 @@
-//! Writes a subscript that wraps around only at the ends of its range as clamps, so that tiles in the interior read
-//! consecutive elements.
+//! Writes periodic and mirrored borders as clamps, so that tiles in the interior read consecutive elements.
 //!
 //! ```text
-//! before:  A((x + 1) % W)      after:  A(b - W * (min(b, W) - min(b, W - 1)) + ..)   with b = x + 1
+//! before:  A(i % W)       after:  A(i - W * (min(i, W) - min(i, W - 1)) + ..)     if i stays near 0:W
+//! before:  A(abs(i))      after:  A(max(2 * i, 0) - i)
 //! ```
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::job::each_axis;
@@ -13,18 +16,17 @@ use crate::base::Size;
 use crate::base::size::Atom;
 use crate::tc::{Axis, Guess, Node, Stage, Subscript};
 
+/// A subscript that weighs more than this keeps its minima and maxima, since each rewrite repeats an operand.
+const HEAVIEST: usize = 64;
 /// A shorter period leaves no interior.
 const SHORTEST_PERIOD: f64 = 16.0;
 
-/// Rewrites the remainders in the subscripts of a stage's loads, where it can.
-pub fn wraps_as_clamps(stage: &mut Stage, guess: &Guess) {
-    let rewritten = |size: &Size| {
-        size.rewrite(&mut |atom| if let Atom::Rem(both) = atom { clamped(stage, guess, both) } else { None })
-    };
+/// Rewrites the subscripts of a stage's loads, where it can.
+pub fn borders_as_clamps(stage: &mut Stage, guess: &Guess) {
     let subscripts = stage.loads().flat_map(|(_, load)| load.subscripts.iter().filter_map(Subscript::exact));
     let curved = subscripts.filter(|size| size.as_symbol().is_none());
     let changes: FxHashMap<Size, Size> =
-        curved.map(|size| (size.clone(), rewritten(size))).filter(|(old, new)| old != new).collect();
+        curved.map(|size| (size.clone(), rewritten(stage, guess, size))).filter(|(old, new)| old != new).collect();
     if changes.is_empty() {
         return;
     }
@@ -41,8 +43,22 @@ pub fn wraps_as_clamps(stage: &mut Stage, guess: &Guess) {
     });
 }
 
+fn rewritten(stage: &Stage, guess: &Guess, size: &Size) -> Size {
+    size.rewrite(&mut |atom| match atom {
+        Atom::Rem(both) => wrapped(stage, guess, both),
+        Atom::Min(all) | Atom::Max(all) if all.iter().filter(|one| one.axes() != 0).count() > 1 => {
+            (size.weight() <= HEAVIEST).then_some(())?;
+            let sign = if let Atom::Max(_) = atom { 1 } else { -1 };
+            let all = all.iter().map(|one| rewritten(stage, guess, one) * sign);
+            let usual_first = all.sorted_by_key(|one| Reverse(guess.at_middle(stage, one) as i64));
+            Some(usual_first.reduce(|usual, other| (usual - &other).at_least(0) + other)? * sign)
+        }
+        _ => None,
+    })
+}
+
 /// `value % period`, if `value` stays within one period of a stretch that does not wrap, and mostly within that.
-fn clamped(stage: &Stage, guess: &Guess, [value, period]: &[Size; 2]) -> Option<Size> {
+fn wrapped(stage: &Stage, guess: &Guess, [value, period]: &[Size; 2]) -> Option<Size> {
     let affine = each_axis(value.axes()).all(|axis| small_step(value, axis).is_some());
     // The period is positive wherever a point runs, if it is a constant or the length of a parallel axis.
     let spans = |axis: &Axis| axis.length().as_ref() == Some(period);
