@@ -80,7 +80,7 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     pub fn zeroed(len: usize, align: usize) -> Result<Buffer, OutOfMemory> {
-        let block = zeroed_vec::<u8>(len.checked_add(align).ok_or(OutOfMemory::Overflow)?)?;
+        let block = zeroed_vec::<u8>(len.checked_add(align - 1).ok_or(OutOfMemory::Overflow)?)?;
         Ok(Buffer { start: block.as_ptr().align_offset(align), block, len })
     }
 

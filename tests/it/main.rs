@@ -11,10 +11,12 @@ mod corpus;
 mod dialect;
 mod einsum;
 mod fusion;
+mod fuzz;
 mod language;
 mod manual;
 mod mlir;
 mod random;
 mod schedule;
+mod seeds;
 #[cfg(feature = "tune")]
 mod tune;

@@ -17,7 +17,9 @@ fn run(kernel: &Kernel) -> IndexMap<String, Tensor> {
         .map(|param| {
             let (element, shape) = (param.element(), sized().shape(param.name()).unwrap());
             let values = if element.is_float() { Values::Quarters } else { Values::Between(0, SIZE - 1) };
-            Argument::random(&mut rng, element, shape, values, true).buffer(&Layout::row_major(param.rank())).contents()
+            Argument::random(&mut rng, element, shape, values, true)
+                .buffer(&Layout::row_major(param.rank()), None)
+                .into_contents()
         })
         .collect();
     let call =

@@ -3,12 +3,13 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use fastrand::Rng;
 use itertools::Itertools;
 use ndarray::Array2;
 use tcomp::{ErrorKind, Isa, Kernel, Options, Program, Tuner, Tuning};
 
 use crate::corpus::{self, assert_close};
+use crate::random::trial::random_advice;
+use crate::seeds::for_each_seed;
 
 const MATMUL: &str = "def matmul(float(M, K) A, float(K, N) B) -> (C) { C(m, n) +=! A(m, k) * B(k, n) }";
 /// What version 1 holds. This file must never be edited: every release reads it.
@@ -26,10 +27,6 @@ fn saved() -> String {
 fn explain(kernel: &Kernel, size: usize) -> String {
     let a = Array2::<f32>::zeros((size, size));
     kernel.call().arg("A", &a).unwrap().arg("B", &a).unwrap().explain().unwrap()
-}
-
-fn count(variable: &str, default: u64) -> u64 {
-    std::env::var(variable).map_or(default, |count| count.parse().unwrap())
 }
 
 #[test]
@@ -88,66 +85,24 @@ fn a_search_can_be_stopped_and_its_file_round_trips() {
     assert_eq!(tuned.run::<Array2<f32>>(&a).unwrap(), a.dot(&a));
 }
 
-/// `TCOMP_SCHEDULE_FUZZ` sets the number of files.
-#[test]
-fn damaged_files_are_refused_or_harmless() {
-    let (kernel, a) = (portable(MATMUL), Array2::<f32>::ones((64, 64)));
-    let pieces = ["\n", " ", "=", "x", "0", "9", "4294967295", "99999999999999999999", "é", "\0", "#", "-", "stage 0"];
-    for seed in 0..count("TCOMP_SCHEDULE_FUZZ", 2000) {
-        let (mut random, mut text) = (Rng::with_seed(seed), saved().chars().collect_vec());
-        for _ in 0..random.usize(1..4) {
-            let start = random.usize(..=text.len());
-            let end = (start + random.usize(..6)).min(text.len());
-            text.splice(start..end, random.choice(pieces).filter(|_| random.bool()).unwrap_or("").chars());
-        }
-        match Tuning::parse("f", &String::from_iter(text)) {
-            Err(error) => assert!(error.to_string().starts_with("error: f:"), "seed {seed}: {error}"),
-            Ok(tuning) => {
-                assert_eq!(Tuning::parse("f", &tuning.to_string()).as_ref(), Ok(&tuning), "seed {seed}");
-                if let Ok(tuned) = kernel.tuned(tuning) {
-                    assert_eq!(tuned.run::<Array2<f32>>((&a, &a)).unwrap(), &a * 64.0, "seed {seed}");
-                }
-            }
-        }
-    }
-}
-
-/// A `stage` line that makes about half of the decisions, sensibly or not.
-fn random_advice(stage: usize, indices: &[&str], random: &mut Rng) -> String {
-    let length = |random: &mut Rng| random.choice([1, 2, 3, 5, 8, 16, 24, 100, u32::MAX]).unwrap();
-    let mut words = vec![
-        format!("together={}", random.bool()),
-        format!("pack={}", random.bool()),
-        format!("vector={}", random.choice(indices.iter().chain(&["-"]).collect_vec()).unwrap()),
-        format!("registers={}x{}", random.u8(1..5), random.u8(1..9)),
-        format!("block={}", length(random)),
-    ];
-    words.extend(indices.iter().map(|index| format!("tile.{index}={}", length(random))));
-    format!("stage {stage} {}\n", words.iter().filter(|_| random.bool()).join(" "))
-}
-
-/// `TCOMP_ADVICE_FUZZ` sets the number of schedules for each program.
 #[test]
 fn any_advice_gives_the_interpreters_results() {
-    let (mut changed, mut total) = (0, 0);
-    for (number, case) in (0..).zip(corpus::cases()) {
+    let cases = corpus::cases();
+    for_each_seed(120, 0.5, |rng| {
+        let case = rng.choice(&cases).unwrap();
         let (expected, func) = (case.run(&Options::new().interpret(true)).unwrap(), case.lowered());
         let stages = func.stages();
         let indices = stages.iter().flat_map(|stage| &stage.axes).map(|axis| &axis.name[..]).unique().collect_vec();
-        for seed in 0..count("TCOMP_ADVICE_FUZZ", 3) {
-            let options = if seed % 3 == 2 { Options::new().all_dynamic() } else { Options::new() };
-            let kernel = Program::parse(&case.source).unwrap().kernel_with(&case.name, &options).unwrap();
-            let mut random = Rng::with_seed(seed << 16 | number);
-            let advice = (0..stages.len()).map(|stage| random_advice(stage, &indices, &mut random)).join("");
-            let text = untuned_file(&case, &kernel).replace("\nend\n", &format!("\n{advice}end\n"));
-            let tuned = kernel.tuned(Tuning::parse("f", &text).unwrap()).unwrap();
-            let found = case.run_kernel(&tuned, case.inputs(&tuned).unwrap());
-            assert_close(&found.unwrap_or_else(|error| panic!("{text}{error}")), &expected, &text);
-            let [before, after] = [&kernel, &tuned].map(|kernel| case.call(kernel).unwrap().explain().unwrap());
-            (changed, total) = (changed + usize::from(before != after), total + 1);
-        }
-    }
-    assert!(2 * changed > total, "advice changed only {changed} of {total} schedules");
+        let options = if rng.u8(..3) == 0 { Options::new().all_dynamic() } else { Options::new() };
+        let kernel = Program::parse(&case.source).unwrap().kernel_with(&case.name, &options).unwrap();
+        let advice = (0..stages.len()).map(|stage| random_advice(stage, &indices, rng)).join("");
+        let text = untuned_file(case, &kernel).replace("\nend\n", &format!("\n{advice}end\n"));
+        let tuned = kernel.tuned(Tuning::parse("f", &text).unwrap()).unwrap();
+        let found = case.run_kernel(&tuned, case.inputs(&tuned).unwrap());
+        assert_close(&found.unwrap_or_else(|error| panic!("{text}{error}")), &expected, &text);
+        let [before, after] = [&kernel, &tuned].map(|kernel| case.call(kernel).unwrap().explain().unwrap());
+        before != after
+    });
 }
 
 /// The file that a search with no time writes.

@@ -8,7 +8,8 @@ use itertools::Itertools;
 use tcomp::ir::{self, Context, Module, OpId};
 use tcomp::rewrite::{Entity, Kind, Match, Matcher, Natives, Pattern};
 
-use super::{case_count, parse};
+use super::parse;
+use crate::seeds::for_each_seed;
 
 const NAMES: [&str; 2] = ["x.a", "x.b"];
 const TYPES: [&str; 2] = ["i32", "f32"];
@@ -184,8 +185,7 @@ fn natives() -> Natives<()> {
 #[test]
 fn the_tree_agrees_with_each_pattern_alone() {
     let mut matches_by_size = [0; 3];
-    for seed in 0..case_count(1_500) / 10 {
-        let random = &mut Rng::with_seed(seed);
+    for_each_seed(150, 0.1, |random| {
         let patterns = (0..random.usize(1..16)).map(|_| random_pattern(random)).collect_vec();
         let text: String = patterns.iter().map(pattern_text).collect();
         let matcher = Matcher::new(Pattern::parse_all(&Context::new(), "p.mlir", &text).unwrap(), &natives()).unwrap();
@@ -209,7 +209,8 @@ fn the_tree_agrees_with_each_pattern_alone() {
             assert!(matches.iter().rev().is_sorted_by_key(|found| matcher.patterns()[found.pattern].benefit));
             found.extend(matches.into_iter().map(|found| (op, found)));
         }
-        assert_eq!(found.iter().sorted().collect_vec(), expected.iter().sorted().collect_vec(), "seed {seed}:\n{text}");
-    }
+        assert_eq!(found.iter().sorted().collect_vec(), expected.iter().sorted().collect_vec(), "{text}");
+        !found.is_empty()
+    });
     assert!(matches_by_size.iter().all(|&count| count > 20), "too few matches: {matches_by_size:?}");
 }

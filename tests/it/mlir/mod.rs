@@ -2,7 +2,7 @@
 
 mod driver;
 mod errors;
-mod fuzz;
+
 mod kernels;
 mod matcher;
 mod text;
@@ -10,29 +10,24 @@ mod text;
 use tcomp::ir::{self, Context, Form, Module};
 
 /// Every construct of the grammar, as the printer writes it.
-const SAMPLES: [&str; 3] = [
+pub const SAMPLES: [&str; 3] = [
     include_str!("../../data/mlir/generic.mlir"),
     include_str!("../../data/mlir/upstream.mlir"),
     include_str!("../../data/mlir/patterns.mlir"),
 ];
 
 #[track_caller]
-fn parse(text: &str) -> Module {
+pub fn parse(text: &str) -> Module {
     ir::parse(&Context::new(), text).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
 /// Checks that printing, parsing and printing again gives the same text, in both forms.
 #[track_caller]
-fn assert_fixpoint(module: &Module) {
+pub fn assert_fixpoint(module: &Module) {
     for form in [Form::Custom, Form::Generic] {
         let text = ir::print(module, form);
         assert_eq!(ir::print(&parse(&text), form), text);
     }
-}
-
-/// How many cases a random test tries: `TCOMP_FUZZ_CASES`, for a long run, or else `default`.
-fn case_count(default: u64) -> u64 {
-    std::env::var("TCOMP_FUZZ_CASES").map_or(default, |count| count.parse().expect("a number of cases"))
 }
 
 /// What `mlir-opt` prints for a text in generic form. Without it, this says so on stderr and gives nothing.

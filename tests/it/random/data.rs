@@ -5,6 +5,8 @@ use tcomp::ndarray::{ArrayD, ArrayViewD, ArrayViewMutD, Axis, Slice};
 use tcomp::{Element, ScalarType, Tensor, View, bf16, f16};
 use tcomp_runtime::with_element;
 
+use crate::allocations::{Guard, guarded};
+
 /// The values that an argument is drawn from.
 #[derive(Clone, Copy)]
 pub enum Values {
@@ -46,8 +48,21 @@ impl Argument {
         Argument { values: from_bytes(element, &stored, &bytes), shape, inout }
     }
 
-    pub fn buffer(&self, layout: &Layout) -> Buffer {
-        Buffer::new(&self.values, &self.shape, layout, self.inout)
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn buffer(&self, layout: &Layout, guard: Option<Guard>) -> Buffer {
+        Buffer::new(&self.values, &self.shape, layout, self.inout, guard)
+    }
+
+    /// This, with the last few digits of each float or double changed.
+    pub fn nudged(&self, rng: &mut Rng) -> Argument {
+        let mut values = Tensor::copy_of(&self.values.view()).unwrap();
+        let mut nudge = |x: f64| x + (x.abs() + 0.1) * 1e-6 * (rng.f64() - 0.5);
+        values.as_array_mut::<f32>().into_iter().flatten().for_each(|x| *x = nudge(f64::from(*x)) as f32);
+        values.as_array_mut::<f64>().into_iter().flatten().for_each(|x| *x = nudge(*x));
+        Argument { values, shape: self.shape.clone(), inout: self.inout }
     }
 }
 
@@ -69,6 +84,10 @@ impl Layout {
         Layout { order: (0..rank).collect(), steps: vec![1; rank] }
     }
 
+    pub fn is_row_major(&self) -> bool {
+        *self == Layout::row_major(self.order.len())
+    }
+
     pub fn random(rng: &mut Rng, rank: usize) -> Layout {
         let mut layout = Layout::row_major(rank);
         rng.shuffle(&mut layout.order);
@@ -76,12 +95,13 @@ impl Layout {
         layout
     }
 
-    fn arrange<T: Element>(&self, values: ArrayViewD<T>) -> ArrayD<T> {
+    fn arrange<T: Element>(&self, values: ArrayViewD<T>, guard: Option<Guard>) -> ArrayD<T> {
         let mut dense = vec![0; values.ndim()];
         for (dimension, extent) in values.shape().iter().enumerate() {
-            dense[self.order[dimension]] = extent * self.steps[dimension].unsigned_abs();
+            dense[self.order[dimension]] = (extent * self.steps[dimension].unsigned_abs() + 1)
+                .saturating_sub(self.steps[dimension].unsigned_abs());
         }
-        let mut array = ArrayD::default(dense).permuted_axes(self.order.clone());
+        let mut array = guarded(guard, || ArrayD::default(&dense[..])).permuted_axes(self.order.clone());
         for (dimension, &step) in self.steps.iter().enumerate() {
             array.slice_axis_inplace(Axis(dimension), Slice::new(0, None, step));
         }
@@ -99,11 +119,18 @@ pub struct Buffer {
 
 trait Lender {
     fn lend(&mut self, shape: &[usize], writable: bool) -> Box<dyn Lent + '_>;
+    /// Whether all that lies between its elements is still zero.
+    fn has_clean_gaps(self: Box<Self>) -> bool;
 }
 
 impl<T: Element> Lender for ArrayD<T> {
     fn lend(&mut self, shape: &[usize], writable: bool) -> Box<dyn Lent + '_> {
         if writable { Box::new(self.view_mut()) } else { Box::new(self.broadcast(shape).unwrap()) }
+    }
+
+    fn has_clean_gaps(mut self: Box<Self>) -> bool {
+        self.fill(T::default());
+        self.into_raw_vec_and_offset().0.iter().all(|element| *element == T::default())
     }
 }
 
@@ -129,16 +156,16 @@ pub fn views<'a>(lent: &'a mut [Box<dyn Lent + '_>]) -> Vec<View<'a>> {
 }
 
 impl Buffer {
-    fn new(values: &Tensor, shape: &[usize], layout: &Layout, writable: bool) -> Buffer {
-        let array = with_element!(values.element(), T => Box::new(layout.arrange(values.as_array::<T>().unwrap())) as Box<dyn Lender>);
+    fn new(values: &Tensor, shape: &[usize], layout: &Layout, writable: bool, guard: Option<Guard>) -> Buffer {
+        let array = with_element!(values.element(), T => Box::new(layout.arrange(values.as_array::<T>().unwrap(), guard)) as Box<dyn Lender>);
         Buffer { array, shape: shape.to_vec(), writable }
     }
 
     /// A buffer for a result, full of values that must not show through.
-    pub fn dirty(element: ScalarType, shape: &[usize], layout: &Layout) -> Buffer {
+    pub fn dirty(element: ScalarType, shape: &[usize], layout: &Layout, guard: Option<Guard>) -> Buffer {
         let bytes =
             vec![if element == ScalarType::Bool { 1 } else { 0x7b }; shape.iter().product::<usize>() * element.bytes()];
-        Buffer::new(&from_bytes(element, shape, &bytes), shape, layout, true)
+        Buffer::new(&from_bytes(element, shape, &bytes), shape, layout, true, guard)
     }
 
     pub fn is_writable(&self) -> bool {
@@ -149,9 +176,18 @@ impl Buffer {
         self.array.lend(&self.shape, self.writable)
     }
 
-    pub fn contents(&mut self) -> Tensor {
-        Tensor::copy_of(&self.lend().as_view()).unwrap()
+    pub fn into_contents(mut self) -> Tensor {
+        let contents = Tensor::copy_of(&self.lend().as_view()).unwrap();
+        assert!(self.array.has_clean_gaps(), "something was written between the elements");
+        contents
     }
+}
+
+/// The greatest magnitude in a tensor of floats or doubles, with NaN as the greatest of all.
+pub fn largest(tensor: &Tensor) -> f64 {
+    let floats = tensor.as_array::<f32>().into_iter().flatten().map(|x| f64::from(*x));
+    let all = floats.chain(tensor.as_array::<f64>().into_iter().flatten().copied());
+    all.map(f64::abs).max_by(f64::total_cmp).unwrap_or(0.0)
 }
 
 /// The first element at which two tensors of one type and shape differ, floats by more than `tolerance`.

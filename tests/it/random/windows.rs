@@ -3,8 +3,9 @@
 use fastrand::Rng;
 use tcomp::Options;
 
-use super::{available_isas, seeds};
+use super::trial::available_isas;
 use crate::corpus::{Case, assert_close};
+use crate::seeds::for_each_seed;
 
 /// A subscript that moves with `index` and `tap`, and whether it may leave `0:extent`.
 fn subscript(rng: &mut Rng, index: &str, tap: &str, extent: &str) -> (String, bool) {
@@ -50,15 +51,14 @@ fn program(rng: &mut Rng) -> String {
 #[test]
 fn windows_agree_with_the_interpreter() {
     let isas = available_isas();
-    for seed in seeds() {
-        let mut rng = Rng::with_seed(seed);
-        let source = program(&mut rng);
-        let (case, about) = (Case::new(&source), format!("seed {seed}:\n{source}"));
+    for_each_seed(40, 1.0, |rng| {
+        let about = program(rng);
+        let case = Case::new(&about);
         let run = |options: Options| case.run(&options).unwrap_or_else(|error| panic!("{about}\n{error}"));
-        println!("{about}");
         let expected = run(Options::new().interpret(true));
         assert_close(&run(Options::new()), &expected, &about);
         let other = Options::new().isa(*rng.choice(&isas).unwrap());
         assert_close(&run(if rng.bool() { other.all_dynamic() } else { other }), &expected, &about);
-    }
+        true
+    });
 }

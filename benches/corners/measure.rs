@@ -1,0 +1,123 @@
+//! Checks and times one corner in every way.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use tcomp::ndarray::{ArrayD, Axis, Slice};
+use tcomp::{Element, Kernel, Options, Program, ScalarType, Tensor, View};
+use tcomp_runtime::with_element;
+
+use crate::object::Object;
+use crate::{Corner, TINY};
+
+/// First the µs that a tiny call takes, and those of a large plain loop. Then, over the latter,
+/// the times of: copying as many bytes; `run_into`; on one thread; with a dynamic size; from an object; and with
+/// inputs that are transposed or take every other column.
+pub const COLUMNS: [&str; 9] = ["tiny", "plain", "copy", "Rust", "alone", "dynamic", "object", "turned", "sliced"];
+
+const BUDGET: Duration = Duration::from_millis(4);
+
+/// The least time of some calls, in µs.
+fn time(batch: u32, mut call: impl FnMut()) -> f64 {
+    let (start, mut samples) = (Instant::now(), Vec::new());
+    while samples.len() < 3 || start.elapsed() < BUDGET {
+        let began = Instant::now();
+        (0..batch).for_each(|_| call());
+        samples.push(began.elapsed() / batch);
+    }
+    1e6 * samples.into_iter().min().unwrap().as_secs_f64()
+}
+
+/// Random inputs for a corner.
+fn inputs(kernel: &Kernel, n: usize) -> [Tensor; 2] {
+    let (call, mut rng) = (kernel.call().size("N", n as i64).unwrap(), fastrand::Rng::with_seed(1));
+    [0, 1].map(|position| {
+        let param = &kernel.signature().params()[position];
+        let (element, shape) = (param.element(), call.shape(param.name()).unwrap());
+
+        let mut draw = |_| match element {
+            ScalarType::F16 => tcomp::f16::from_f32(0.25 + rng.f32() / 2.0).to_bits().into(),
+            ScalarType::Bf16 => tcomp::bf16::from_f32(0.25 + rng.f32() / 2.0).to_bits().into(),
+            ScalarType::F32 => (0.25 + rng.f32() / 2.0).to_bits().into(),
+            ScalarType::F64 => (0.25 + rng.f64() / 2.0).to_bits(),
+            ScalarType::Bool => rng.bool().into(),
+            _ => rng.u64(..n.min(100) as u64),
+        };
+        let bits = (0..shape.iter().product()).map(|at: usize| draw(at).to_le_bytes());
+        let bytes: Vec<u8> = bits.flat_map(|bytes| bytes.into_iter().take(element.bytes())).collect();
+        Tensor::zeros(element, &shape).unwrap().read_from(&mut &bytes[..], false).unwrap()
+    })
+}
+
+/// An input with other strides.
+trait Strided {
+    fn lend(&self) -> View<'_>;
+}
+
+impl<T: Element> Strided for ArrayD<T> {
+    fn lend(&self) -> View<'_> {
+        View::from(self)
+    }
+}
+
+fn strided<T: Element>(tensor: &Tensor, turned: bool) -> Box<dyn Strided> {
+    let (values, mut shape) = (tensor.as_array::<T>().unwrap(), tensor.shape().to_vec());
+    let mut array = match (turned, shape.last_mut()) {
+        (false, Some(last)) => {
+            *last *= 2;
+            let mut wide = ArrayD::default(shape);
+            wide.slice_axis_inplace(Axis(wide.ndim() - 1), Slice::new(0, None, 2));
+            wide
+        }
+        _ => ArrayD::default(values.t().raw_dim()).reversed_axes(),
+    };
+    array.assign(&values);
+    Box::new(array)
+}
+
+fn assert_agree(corner: &Corner, found: &Tensor, expected: &Tensor) {
+    let close = |a: f64, b: f64| a == b || (a - b).abs() <= 1e-3 * (1.0 + b.abs());
+    let agree = match (found.as_array::<f32>(), found.as_array::<f64>()) {
+        (Some(found), _) => {
+            found.iter().zip(expected.as_array::<f32>().unwrap()).all(|(a, b)| close((*a).into(), (*b).into()))
+        }
+        (_, Some(found)) => found.iter().zip(expected.as_array().unwrap()).all(|(a, b)| close(*a, *b)),
+        _ => found.bytes() == expected.bytes(),
+    };
+    assert!(agree, "{} differs from its plain loop", corner.name);
+}
+
+/// The figures of [`COLUMNS`].
+pub fn row(corner: &Corner) -> [f64; 9] {
+    let program = Program::parse(&corner.source).unwrap_or_else(|error| panic!("{error}"));
+    let [fixed, alone, dynamic] = [Options::new(), Options::new().threads(1), Options::new().all_dynamic()]
+        .map(|options| program.kernel_with("f", &options).unwrap());
+    let [tiny, large] = [TINY, corner.large].map(|n| {
+        let ([a, b], batch) = (inputs(&fixed, n), if n == TINY { 100 } else { 1 });
+        let [mut expected, mut y] = [(); 2].map(|()| fixed.allocate_results::<Tensor>((&a, &b)).unwrap());
+        let plain = time(batch, || (corner.plain)(black_box([&a, &b]), &mut expected, black_box(n)));
+        let rust = time(batch, || fixed.run_into((&a, &b), &mut y).unwrap());
+        assert_agree(corner, &y, &expected);
+        (plain, rust, [a, b], expected)
+    });
+    let (plain, rust, [a, b], expected) = large;
+    let mut y = Tensor::copy_of(&expected.view()).unwrap();
+    let mut timed = |call: &dyn Fn(&mut Tensor)| {
+        let taken = time(1, || call(&mut y));
+        assert_agree(corner, &y, &expected);
+        taken
+    };
+
+    let (from, mut to) = (vec![1u8; (a.bytes().len() + b.bytes().len() + expected.bytes().len()) / 2], Vec::new());
+    let copy = time(1, || black_box(&from).clone_into(black_box(&mut to)));
+    let [alone, dynamic_time] = [&alone, &dynamic].map(|kernel| timed(&|y| kernel.run_into((&a, &b), y).unwrap()));
+    let object = Object::load(&dynamic);
+    let object = timed(&|y| object.run([a.view(), b.view(), y.view_mut()]));
+    let [turned, sliced] = [true, false].map(|turned| {
+        let [a, b] = [&a, &b].map(|tensor| with_element!(tensor.element(), T => strided::<T>(tensor, turned)));
+        timed(&|y| fixed.run_into((a.lend(), b.lend()), y).unwrap())
+    });
+    let [copy, rust, alone, dynamic, object, turned, sliced] =
+        [copy, rust, alone, dynamic_time, object, turned, sliced].map(|taken| taken / plain);
+    [tiny.1, plain, copy, rust, alone, dynamic, object, turned, sliced]
+}

@@ -1,0 +1,138 @@
+//! One random way to compile a def and call it: instruction set, fusion, dynamic sizes, schedule, strides and threads.
+
+use std::fmt;
+
+use fastrand::Rng;
+use itertools::Itertools;
+use tcomp::{ErrorKind, Isa, Kernel, Operand, Options, Program, Signature, Tensor, Tuning};
+
+use super::data::{self, Argument, Buffer, Layout};
+use crate::allocations::{Guard, guarded};
+
+/// The results, and then the `inout` tensors.
+pub type Outcome = tcomp::Result<Vec<Tensor>>;
+
+pub struct Trial {
+    options: Options,
+    /// The `stage` lines of a schedule file.
+    advice: Option<String>,
+    /// One for each parameter and result.
+    layouts: Vec<Layout>,
+    threads: usize,
+}
+
+pub fn available_isas() -> Vec<Isa> {
+    let isas = [Isa::Portable, Isa::Avx2, Isa::Avx512];
+    isas.into_iter().filter(|&isa| tcomp::base::Target::host(Some(isa)).is_ok()).collect()
+}
+
+fn operands(signature: &Signature) -> impl Iterator<Item = &Operand> {
+    signature.params().iter().chain(signature.results())
+}
+
+/// A `stage` line that makes about half of the decisions, sensibly or not.
+pub fn random_advice(stage: usize, indices: &[&str], rng: &mut Rng) -> String {
+    let length = |rng: &mut Rng| rng.choice([1, 2, 3, 5, 8, 16, 24, 100, u32::MAX]).unwrap();
+    let mut words = vec![
+        format!("together={}", rng.bool()),
+        format!("pack={}", rng.bool()),
+        format!("vector={}", rng.choice(indices.iter().chain(&["-"]).collect_vec()).unwrap()),
+        format!("registers={}x{}", rng.u8(1..5), rng.u8(1..9)),
+        format!("block={}", length(rng)),
+    ];
+    words.extend(indices.iter().map(|index| format!("tile.{index}={}", length(rng))));
+    format!("stage {stage} {}\n", words.iter().filter(|_| rng.bool()).join(" "))
+}
+
+/// What the interpreter makes of some arguments.
+pub fn interpret(program: &Program, signature: &Signature, arguments: &[Argument]) -> Outcome {
+    let kernel = program.kernel_with(signature.name(), &Options::new().interpret(true))?;
+    let layouts = operands(signature).map(|operand| Layout::row_major(operand.rank())).collect_vec();
+    call(&kernel, arguments, &layouts, None)
+}
+
+impl Trial {
+    /// A random way. With some names of `indices`, it may have a random schedule.
+    pub fn random(rng: &mut Rng, signature: &Signature, indices: &[&str]) -> Trial {
+        let isas = available_isas();
+        let isa = if rng.bool() { isas[isas.len() - 1] } else { *rng.choice(&isas).unwrap() };
+        let options = Options::new().isa(isa).fuse(rng.u8(..5) > 0);
+        let options = match rng.u8(..8) {
+            0 | 1 => options.all_dynamic(),
+            2 => options.dynamic(signature.sizes().iter().filter(|_| rng.bool())),
+            _ => options,
+        };
+        let advised = !indices.is_empty() && rng.u8(..3) == 0;
+        let advice = advised.then(|| (0..8).map(|stage| random_advice(stage, indices, rng)).join(""));
+        let irregular = rng.bool();
+        let layout = |rank| if irregular && rng.bool() { Layout::random(rng, rank) } else { Layout::row_major(rank) };
+        let layouts = operands(signature).map(Operand::rank).map(layout).collect();
+        Trial { options, advice, layouts, threads: rng.usize(2..6) }
+    }
+
+    /// Runs a def with every buffer against a guard page before it, on one thread, and then with the guard after it,
+    /// on several. The two must give the same bits.
+    pub fn run(&self, program: &Program, source: &str, name: &str, arguments: &[Argument]) -> Outcome {
+        let mut kernel = program.kernel_with(name, &self.options)?;
+        if let Some(advice) = &self.advice {
+            kernel = advised(&kernel, source, arguments, advice)?;
+        }
+        let [first, second] = [(Guard::Before, 1), (Guard::After, self.threads)].map(|(guard, threads)| {
+            // A new thread has no workspace yet, so it allocates one that is guarded.
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| call(&kernel, arguments, &self.layouts, Some(guard)))
+        });
+        let bytes = |outcome: &Outcome| outcome.iter().flatten().flat_map(Tensor::bytes).copied().collect_vec();
+        assert!(first.is_ok() == second.is_ok() && bytes(&first) == bytes(&second), "threads change\n{self}{source}");
+        if let Err(error) = &first {
+            assert_ne!(error.kind(), ErrorKind::Internal, "{error}\n{self}{source}");
+        }
+        first
+    }
+}
+
+/// A kernel that follows some advice when it is given these arguments.
+fn advised(kernel: &Kernel, source: &str, arguments: &[Argument], advice: &str) -> tcomp::Result<Kernel> {
+    let (name, isa) = (kernel.signature().name(), kernel.isa());
+    let fingerprint = tcomp::syntax::fingerprint::of_def(source, name);
+    let tuned = |setting: &str| {
+        let text = format!("tcomp schedule 1\ndef {name} {fingerprint:x}\nisa {isa}\nwith {setting}\n{advice}end");
+        kernel.tuned(Tuning::parse("advice", &text)?)
+    };
+    // A schedule for another setting is told which one this is.
+    let (wrong, layout) = (tuned("another")?, |argument: &Argument| Layout::row_major(argument.rank()));
+    let mut buffers = arguments.iter().map(|argument| argument.buffer(&layout(argument), None)).collect_vec();
+    let mut lent = buffers.iter_mut().map(Buffer::lend).collect_vec();
+    let mut given = kernel.signature().params().iter().zip(data::views(&mut lent));
+    let mismatch =
+        given.try_fold(wrong.call(), |call, (param, view)| call.arg(param.name(), view))?.tuning_mismatch()?;
+    tuned(mismatch.unwrap().rsplit('`').nth(1).unwrap())
+}
+
+fn call(kernel: &Kernel, arguments: &[Argument], layouts: &[Layout], guard: Option<Guard>) -> Outcome {
+    let (for_params, for_results) = layouts.split_at(arguments.len());
+    let mut params = arguments.iter().zip(for_params).map(|(param, layout)| param.buffer(layout, guard)).collect_vec();
+    let mut lent = params.iter_mut().map(Buffer::lend).collect_vec();
+    let shapes = kernel.result_shapes(data::views(&mut lent))?;
+    let mut results: Vec<Buffer> = itertools::izip!(kernel.signature().results(), shapes, for_results)
+        .map(|(result, shape, layout)| Buffer::dirty(result.element(), &shape, layout, guard))
+        .collect();
+    {
+        let mut room = results.iter_mut().map(Buffer::lend).collect_vec();
+        let (mut inputs, mut outputs) = (data::views(&mut lent), data::views(&mut room));
+        kernel.prepare(&mut inputs[..], &mut outputs[..])?;
+        guarded(guard, || kernel.run_into(&mut inputs[..], &mut outputs[..]))?;
+    }
+    drop(lent);
+    let inouts = params.into_iter().filter(Buffer::is_writable);
+    Ok(results.into_iter().chain(inouts).map(Buffer::into_contents).collect())
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:?}, on {} threads", self.options, self.threads)?;
+        let mut irregular = self.layouts.iter().enumerate().filter(|(_, layout)| !layout.is_row_major());
+        irregular.try_for_each(|(position, layout)| writeln!(f, "operand {position}: {layout:?}"))?;
+        f.write_str(self.advice.as_deref().unwrap_or_default())
+    }
+}
