@@ -11,10 +11,10 @@ use crate::base::ScalarType;
 /// What one lane of a value holds. Integers have no sign: operations do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// 8 bits. Only the builder makes these, on the way between memory and wider lanes.
+    /// 8 bits. Only for vectors: addition, subtraction, bit operations, minima, maxima, splats, loads and stores.
     I8,
-    /// 16 bits. Only for addition, subtraction, multiplication, bit operations, shifts by a constant, minima, maxima,
-    /// splats, loads, stores, and conversions to and from wider integers.
+    /// 16 bits. Only for the same, and multiplication, shifts and divisions by a constant, and conversions to and from
+    /// wider integers.
     I16,
     /// 32 bits.
     I32,
@@ -236,7 +236,7 @@ pub enum Op {
     Trunc,
     /// Rounds to nearest, ties to even.
     Rint,
-    /// About `1 / sqrt(a)` for a normal float `a`: within `1.5 * 2^-12`, or `2^-14` on AVX-512.
+    /// About `1 / sqrt(a)`: within `1.5 * 2^-12`, or `2^-14` on AVX-512. A subnormal `a` may count as zero.
     /// Only where the ISA is not portable.
     RsqrtEstimate,
     /// Compares two values. The result has their mask type.
@@ -260,22 +260,22 @@ pub enum Op {
     Extract(u8),
     /// `a` with one lane replaced by the scalar `b`. Not for masks.
     Insert(u8),
-    /// Lane `i` of the result is lane `i ^ n` of `a`, for a power of two `n`. Not for masks.
-    Swap(u8),
     /// Whether any lane of a mask is true, as a scalar.
     Any,
     /// `c` plus the products of the low and of the high signed 16-bit halves of the I32 lanes of `a` and `b`.
     DotPairs,
     /// Whether `a + b` overflows, for I64 scalars.
     AddOverflows,
+    /// Whether `a - b` overflows, for I64 scalars.
+    SubOverflows,
     /// Whether `a * b` overflows, for I64 scalars.
     MulOverflows,
     /// Words picked from two vectors, of any types but masks. [`Builder::shuffle`](super::Builder::shuffle) makes it.
     Shuffle(Pattern),
-    /// The bytes of `a` at the positions that the I8 lanes of `b` give, or zero where those are negative. Both fit in
-    /// 16 bytes. Not for x86 without FMA.
+    /// In each block of 16 bytes, the bytes of `a` at the positions that the I8 lanes of `b` give, or zero where those
+    /// are negative. Not for x86 without FMA.
     PickBytes,
-    /// The high half of the product of unsigned I64 scalars.
+    /// The high half of the product of unsigned I64 scalars, or of unsigned I16 vectors.
     MulHigh,
     /// The product of the unsigned low halves of I64 lanes.
     MulHalves,

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::Planner;
 use super::blocking::accumulate;
 use super::cache::{PARALLEL_CYCLES, Tiling};
 use super::job::Job;
@@ -11,6 +10,7 @@ use super::operands::{Pack, read_packed};
 use super::plan::{Nest, Panel, Span, Step, TERMS_PER_BLOCK, View, Views};
 use super::registers::Wish;
 use super::unit::{Member, Plan, Unit};
+use super::{Planner, pieces};
 use crate::base::size::Interval;
 use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::sharing::Reach;
@@ -256,13 +256,14 @@ impl Planner<'_> {
         Some((self.memory.scratch_bytes(&(2 * (stage.axes.len() - rank) as i64 * level).into()), level))
     }
 
-    fn nest(&mut self, member: &Member, job: Job, views: &Views) -> Vec<Step> {
+    fn nest(&mut self, member: &Member, mut job: Job, views: &Views) -> Vec<Step> {
+        job.stage = job.whole.take().map_or(job.stage, |whole| *whole);
         let touched =
             job.stage.loads().map(|(_, load)| load.tensor).chain(job.stage.outputs.iter().map(|output| output.tensor));
         let views: Views = touched.map(|tensor| (tensor, views[&tensor].clone())).collect();
         views.values().for_each(|view| self.memory.uses(view));
         let (windows, order, tile) = (job.windows(), member.order.clone(), member.choice.tile.clone());
-        let Job { stage, spans, when, pairs, .. } = job;
+        let Job { stage, spans, when, pairs, pieces, .. } = job;
         let mut nest = Nest {
             sums: None,
             stage,
@@ -274,11 +275,14 @@ impl Planner<'_> {
             prefetches: Vec::new(),
             windows,
             pairs,
-            narrow: false,
+            narrow: None,
         };
         nest.sums = self.room_for_sums(&nest);
-        let nests = self.in_16_bits(&nest).map_or_else(|| vec![nest], Vec::from);
-        nests.into_iter().map(|nest| Step::Nest(Box::new(nest))).collect()
+        let parts = pieces.iter().map(|piece| pieces::part(&nest, piece)).collect_vec();
+        let nests = if parts.is_empty() { vec![nest] } else { parts };
+        let nests =
+            nests.into_iter().flat_map(|nest| self.in_narrow_lanes(&nest).map_or_else(|| vec![nest], Vec::from));
+        nests.map(|nest| Step::Nest(Box::new(nest))).collect()
     }
 }
 

@@ -3,17 +3,20 @@
 //! ```text
 //! before:  i in 0:1000, c in 0:3       after:  i in 0:1, c in 0:3000
 //! ```
-//! No subscript changes: the inner one runs past its dimension, to the right address.
+//! No subscript changes: the inner one runs past its dimension, to the right address. In the same way a reshape,
+//! `A(p / N, p % N)`, becomes `A(0, p)`.
 
 use cranelift_entity::EntityRef;
 
 use super::job::{Job, each_axis};
-use super::plan::{Span, Views};
+use super::plan::{Span, View, Views};
 use crate::base::Size;
-use crate::tc::{Node, Subscript, TensorId};
+use crate::base::size::Atom;
+use crate::tc::{Load, Node, Stage, Subscript, TensorId};
 
 /// Collapses what it can of the axes that are not shared. Tensors that are `local` have no layout yet.
 pub fn collapse(job: &mut Job, views: &Views, local: impl Fn(TensorId) -> bool) {
+    join_dimensions(&mut job.stage, views, &local);
     let (stage, mut fixed) = (&job.stage, job.shared);
     let used = stage.body.axes_used(stage.parallel_axes());
     let axes_of = |one: &Subscript| one.exact().map_or(0, Size::axes);
@@ -67,4 +70,41 @@ pub fn collapse(job: &mut Job, views: &Views, local: impl Fn(TensorId) -> bool) 
         job.spans[outer] = Some(Span::new(rows.lo, 1.into()));
         job.extents[inner] *= std::mem::replace(&mut job.extents[outer], 1.0);
     }
+}
+
+/// Rewrites each read whose subscripts take one index apart, only for its address to put that together again.
+fn join_dimensions(stage: &mut Stage, views: &Views, local: &impl Fn(TensorId) -> bool) {
+    let joined = |load: &Load| joined(load, &views[&load.tensor]).filter(|_| !local(load.tensor));
+    if stage.loads().any(|(_, load)| joined(load).is_some()) {
+        stage.rebuild(Size::clone, |body, _, expr, place| {
+            let load = expr.node.as_load().and_then(joined);
+            body.add(load.map_or(expr.node, Node::Load), expr.ty, place)
+        });
+    }
+}
+
+fn joined(load: &Load, view: &View) -> Option<Load> {
+    let divides = |size: &Size| {
+        size.any_atom(&mut |atom| matches!(atom, Atom::Div(pair) | Atom::Rem(pair) if pair[0].axes() != 0))
+    };
+    let is_digit = |dimension: &usize| load.subscripts[*dimension].exact().is_some_and(divides);
+    let digits: Vec<usize> = (0..load.subscripts.len()).filter(is_digit).collect();
+    let (&[_, .., last], 0) = (&digits[..], load.unproved) else { return None };
+    let (mut load, mut whole) = (load.clone(), Size::constant(0));
+    for dimension in digits {
+        let weight: Size = view.shape[dimension + 1..=last].iter().cloned().product();
+        (view.strides[dimension] == &view.strides[last] * &weight).then_some(())?;
+        let digit = std::mem::replace(&mut load.subscripts[dimension], Subscript::Exact(0.into()));
+        whole = whole + without_remainders(digit.exact()?) * weight;
+    }
+    load.subscripts[last] = Subscript::Exact(Some(whole).filter(|whole| !divides(whole) && whole.is_modest())?);
+    Some(load)
+}
+
+/// The same wherever no divisor is zero, which a read that runs has been checked for.
+fn without_remainders(size: &Size) -> Size {
+    size.rewrite(&mut |atom| match atom {
+        Atom::Rem(pair) => Some(without_remainders(&pair[0]) - pair[0].floor_div(&pair[1]) * &pair[1]),
+        _ => Some(atom.clone().into()),
+    })
 }

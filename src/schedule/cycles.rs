@@ -293,8 +293,8 @@ impl<'a> Estimator<'a> {
             self.pieces(shape.copies).map(|(many, copies)| many * self.pass(Shape { copies, ..shape })).sum();
         let ends = match (&self.profile.job.spans[axis], self.vector == Some(axis)) {
             (Some(_), _) => 0,
-            (None, true) => 1 + shape.copies.count.min(2),
-            (None, false) => shape.copies.count,
+            (None, true) if shape.copies.count > 1 => 3,
+            (None, _) => shape.copies.count,
         };
         passes + ends as f64 * MISPREDICTION + if self.steps(axis) <= 4.0 { 0.5 } else { LOOP_CYCLES }
     }

@@ -60,8 +60,9 @@ impl Schedule {
     fn nest(&self, f: &mut fmt::Formatter<'_>, nest: &Nest, indent: &str) -> fmt::Result {
         let (stage, tile) = (&nest.stage, &nest.tile);
         let outputs = stage.outputs.iter().map(|output| &nest.views[&output.tensor].name).join(", ");
-        let notes = [(nest.pairs, ", two terms at a time"), (nest.narrow, ", in 16-bit lanes")];
-        writeln!(f, "{indent}{outputs}{}", notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note).join(""))?;
+        let pairs = if nest.pairs { ", two terms at a time" } else { "" };
+        let narrow = nest.narrow.map(|bytes| format!(", in {}-bit lanes", 8 * bytes)).unwrap_or_default();
+        writeln!(f, "{indent}{outputs}{pairs}{narrow}")?;
         for &axis in &nest.order {
             let verb = if stage.axes[axis].reduced { "reduce" } else { "for" };
             let range = nest.spans[axis].as_ref().map_or("a range that varies".to_owned(), |span| self.range(span));

@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
+use super::pieces::Piece;
 use super::plan::{Span, View, Views};
 use super::skip::Skip;
 use super::split::Chunking;
@@ -27,6 +28,10 @@ pub struct Job {
     pub pairs: bool,
     /// A bit for each axis whose loop it shares with other jobs.
     pub shared: u64,
+    /// The pieces that it is cut into, if any.
+    pub pieces: Vec<Piece>,
+    /// Set once `stage` is only that of the largest piece: the stage for all of them.
+    pub whole: Option<Box<Stage>>,
 }
 
 /// A load or an output, in numbers.
@@ -62,30 +67,13 @@ impl Job {
             spans[*axis] = spans[*axis].as_ref().map(|whole| whole.tile(&Size::axis(0), width));
             extents[*axis] = guess.value(width);
         }
-        Job {
-            stage,
-            spans,
-            extents,
-            when: Vec::new(),
-            chunked: chunking.is_some(),
-            skip: None,
-            pairs: false,
-            shared: 0,
-        }
+        Job { spans, chunked: chunking.is_some(), ..Job::map(stage, Vec::new(), extents, Vec::new()) }
     }
 
     /// A map over a box.
     pub fn map(stage: Stage, spans: Vec<Span>, extents: Vec<f64>, when: Vec<Size>) -> Job {
-        Job {
-            stage,
-            spans: spans.into_iter().map(Some).collect(),
-            extents,
-            when,
-            chunked: false,
-            skip: None,
-            pairs: false,
-            shared: 0,
-        }
+        let (spans, pieces) = (spans.into_iter().map(Some).collect(), Vec::new());
+        Job { stage, spans, extents, when, chunked: false, skip: None, pairs: false, shared: 0, pieces, whole: None }
     }
 
     /// A bit for each axis.
@@ -111,7 +99,7 @@ impl Job {
     }
 
     fn with_chunk(&self, axes: u64) -> u64 {
-        let is_cut = |axis: usize| self.spans[axis].as_ref().is_some_and(|span| span.lo.axes() != 0);
+        let is_cut = |axis: usize| self.spans[axis].as_ref().is_some_and(Span::follows_chunk);
         axes | u64::from(self.chunked && each_axis(axes).any(is_cut))
     }
 

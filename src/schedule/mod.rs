@@ -20,11 +20,14 @@ mod memory;
 mod narrow;
 mod operands;
 mod order;
+mod overwrite;
+mod pieces;
 pub mod plan;
 mod prefetch;
 mod registers;
 pub mod route;
 mod skip;
+mod small_lanes;
 mod split;
 mod stages;
 mod storage;
@@ -52,7 +55,8 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hin
     let (ops, dense) = (std::mem::take(&mut func.body), writes_row_major(&func, strides));
     let mut splitter = Splitter { func: &mut func, guess: &guess, chunked: Chunked::default() };
     let (ops, chunked) = (splitter.ops(ops), splitter.chunked);
-    let (ops, storage) = storage::assign(&mut func, ops, dense);
+    let (mut ops, storage) = storage::assign(&mut func, ops, dense);
+    overwrite::write_once(&func, &storage, &mut ops);
 
     let mut readers = FxHashMap::default();
     count_readers(&ops, &mut readers);

@@ -1,4 +1,4 @@
-//! Computes small integers in 16-bit lanes, twice as many to a vector, and keeps them in 16-bit buffers.
+//! Computes small integers in lanes of 8 or 16 bits, more of them to a vector, and keeps them in 16-bit buffers.
 //!
 //! ```text
 //! V(y, x) = I(y, x) + 2 * I(y + 1, x) + I(y + 2, x)     with I of uint8, V is an int32 below 1024
@@ -11,17 +11,14 @@ use super::Planner;
 use super::integers::declare_axes;
 use super::job::Job;
 use super::plan::{self, Nest};
+use super::small_lanes::{self, holding};
 use super::stages::add_cast;
 use crate::base::{ScalarType, Size};
 use crate::tc::bounds::Span;
-use crate::tc::{Binary, Expr, ExprId, Load, Node, Stage, Tensor, TensorId, Unary};
+use crate::tc::{Load, Node, Stage, Subscript, Tensor, TensorId};
 
 /// The values that the elements of some tensors may have.
 pub type Contents = FxHashMap<TensorId, Span>;
-
-fn holding(span: Span) -> Option<ScalarType> {
-    [ScalarType::U16, ScalarType::I16].into_iter().find(|ty| span.within(Span::of(*ty)))
-}
 
 impl Planner<'_> {
     fn values(&mut self, stage: &Stage) -> Vec<Span> {
@@ -52,7 +49,7 @@ impl Planner<'_> {
                     continue;
                 }
                 let span = self.values(stage)[value.index()];
-                let Some(element) = holding(span) else { continue };
+                let Some(element) = holding(span, 2) else { continue };
                 let tensor = self.func.tensors.push(Tensor { element, ..self.func.tensors[wide].clone() });
                 (stage.outputs[at].tensor, stage.outputs[at].value) =
                     (tensor, add_cast(&mut stage.body, value, element));
@@ -63,59 +60,32 @@ impl Planner<'_> {
         }
     }
 
-    /// A nest as one in 16-bit lanes and one for the leftover points, if every value that varies allows that.
-    pub(super) fn in_16_bits(&mut self, nest: &Nest) -> Option<[Nest; 2]> {
+    /// A map as one nest in narrow lanes and one for the leftover points, if every value that varies allows that.
+    pub(super) fn in_narrow_lanes(&mut self, nest: &Nest) -> Option<[Nest; 2]> {
         let (stage, axis) = (&nest.stage, nest.tile.vector?);
-        let consecutive = |tensor: TensorId, subscripts: &[crate::tc::Subscript], unproved: u32| {
-            let (view, exact) = (&nest.views[&tensor], subscripts.iter().map(|one| one.exact()));
-            let small = view.element.bytes() <= 2 && !view.element.is_float() && view.element != ScalarType::Bool;
-            small
-                && unproved == 0
-                && view.panel.is_none()
-                && exact.clone().all(|one| one.is_some())
-                && view.stride_along(exact, axis) == Some(1.into())
-        };
-        let writes =
-            stage.outputs.iter().all(|o| o.scatter.is_none() && consecutive(o.tensor, &o.subscripts, o.unproved));
-        (writes && stage.reductions.is_empty() && nest.tile.lanes * 4 == self.target.vector_bytes()).then_some(())?;
+        let reads = stage.loads().map(|(_, load)| (load.tensor, &load.subscripts, load.unproved));
+        let reads = reads
+            .filter(|(_, all, _)| all.iter().any(|one| one.exact().is_none_or(|size| size.axes() & 1 << axis != 0)));
+        let mut accesses =
+            reads.chain(stage.outputs.iter().map(|output| (output.tensor, &output.subscripts, output.unproved)));
+        let widest = accesses.try_fold(1, |widest, (tensor, subscripts, unproved)| {
+            let (view, exact) = (&nest.views[&tensor], subscripts.iter().map(Subscript::exact));
+            let is_plain = unproved == 0 && view.panel.is_none() && exact.clone().all(|one| one.is_some());
+            (is_plain && !view.element.is_float() && view.stride_along(exact, axis) == Some(1.into()))
+                .then(|| view.element.bytes().max(widest))
+        })?;
+        let is_map = stage.reductions.is_empty() && !stage.is_scatter() && !stage.body.fallible().contains(&true);
+        (is_map && widest <= 2 && nest.tile.lanes * 4 == self.target.vector_bytes()).then_some(())?;
 
-        let (values, used, body) = (self.values(stage), stage.body.axes_used(0), &stage.body);
-        let varies = |id: ExprId| used[id.index()] & 1 << axis != 0;
-        let hull = |a: ExprId, b: ExprId| {
-            Span(values[a.index()].0.min(values[b.index()].0), values[a.index()].1.max(values[b.index()].1))
-        };
-        let shift = |by: ExprId| body.integer(by).filter(|count| (0..16).contains(count));
-        // Sums, products and bit operations get their low bits right whatever the high ones are.
-        let narrow = |(id, expr): (ExprId, &Expr)| match expr.node {
-            _ if !varies(id) => Some(expr.ty),
-            _ if expr.ty.is_float() || expr.ty == ScalarType::Bool || expr.ty.bytes() == 8 => None,
-            Node::Load(ref load) => consecutive(load.tensor, &load.subscripts, load.unproved).then_some(expr.ty),
-            Node::Cast(from) => (!matches!(body[from].node, Node::Exact(_))).then_some(expr.ty),
-            Node::Unary(Unary::Neg, _)
-            | Node::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor, ..) => {
-                Some(expr.ty)
-            }
-            Node::Unary(Unary::Abs, a) => holding(values[a.index()]),
-            Node::Binary(Binary::Shl, _, by) => shift(by).map(|_| expr.ty),
-            Node::Binary(Binary::Shr, a, by) => shift(by).and(holding(values[a.index()])),
-            Node::Binary(Binary::Div, a, by) => body
-                .integer(by)
-                .filter(|by| (1..1 << 15).contains(by) && by.count_ones() == 1)
-                .and(holding(values[a.index()])),
-            Node::Binary(Binary::Min | Binary::Max, a, b) => holding(hull(a, b)),
-            _ => None,
-        };
-        let types: Vec<ScalarType> = body.iter().map(narrow).collect::<Option<_>>()?;
-
-        let [mut main, mut rest] = [nest.clone(), nest.clone()];
-        main.stage.rebuild(Size::clone, |body, old, expr, place| match expr.node {
-            Node::Binary(Binary::Div, a, by) if varies(old) => {
-                let count = body.add(Node::Const(body.integer(by).map_or(0, |by| by.ilog2().into())), expr.ty, place);
-                body.add(Node::Binary(Binary::Shr, a, count), types[old.index()], place)
-            }
-            node => body.add(node, types[old.index()], place),
-        });
-        (main.narrow, main.tile.lanes) = (true, 2 * nest.tile.lanes);
+        let values = self.values(stage);
+        let (bytes, narrowed) =
+            (widest..=2).find_map(|bytes| Some((bytes, small_lanes::rewritten(stage, axis, &values, bytes)?)))?;
+        let [mut main, mut rest] = [Nest { stage: narrowed, narrow: Some(bytes), ..nest.clone() }, nest.clone()];
+        main.views
+            .values_mut()
+            .filter(|view| view.element == ScalarType::Bool)
+            .for_each(|view| view.element = ScalarType::U8);
+        main.tile.lanes = self.target.vector_bytes() / bytes;
         (main.tile.unroll[axis], rest.tile.unroll[axis]) = (nest.tile.unroll[axis].min(2), 1);
         let (span, lanes) = (nest.spans[axis].as_ref()?, main.tile.lanes as i64);
         let lengths = |part: fn(i64, i64) -> i64| {

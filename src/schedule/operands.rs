@@ -173,10 +173,22 @@ impl Operand {
             !local(access.tensor) && access.distance(innermost) >= FAR && swept > profile.target.l1_bytes() as f64
         };
         let often = reuse >= REUSE_FOR_LOCALITY * if along.is_some() { 1.0 } else { lanes as f64 / 2.0 };
+        // Narrow tiles read parts of lines, which the second-level cache cannot keep up with.
+        let splits_rows = along.zip(innermost).is_some_and(|(along, innermost)| {
+            let swept = |(id, _)| profile.load(id).distance(innermost) * job.volume(self.axes & job.reduced_axes());
+            let is_long = loads_in(body, &self.nodes)
+                .filter(|(_, load)| !local(load.tensor))
+                .map(swept)
+                .any(|bytes| bytes > profile.target.l1_bytes() as f64);
+            is_long
+                && job.extents[along] > 4.0 * lanes as f64
+                && self.window.is_none()
+                && reuse >= 8.0 * REUSE_FOR_LOCALITY
+        });
         let kept = self.is_constant(profile) && subscripts.iter().all(|size| size.as_symbol().is_some());
         let pays = match kept {
             true => along.is_some() || saved > 0.0 || self.nodes.iter().any(lies_badly),
-            false => saved > cycles || often && self.nodes.iter().any(lies_badly),
+            false => saved > cycles || splits_rows || often && self.nodes.iter().any(lies_badly),
         };
         (self.movable && profile.advice.pack.unwrap_or(pays)).then(|| Pack {
             operand: self.clone(),

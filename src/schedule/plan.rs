@@ -20,6 +20,9 @@ pub const FIRST_FREE_LOCAL: u32 = 1 << 30;
 /// A float accumulator takes at most this many terms before it is added to one of a higher level.
 pub const TERMS_PER_BLOCK: i64 = 1024;
 
+/// Up to this many elements that alternate in memory are moved to and from vectors as the channels of a pixel.
+pub const MAX_CHANNELS: usize = 4;
+
 /// The address of a tensor parameter or result, by its position among the kernel's arguments.
 pub fn argument(position: usize) -> Symbol {
     Symbol::Local(2 + position as u32)
@@ -138,6 +141,11 @@ impl Span {
         Interval::up_to(&self.lo, &(&self.lo + &self.len))
     }
 
+    /// Whether it is a part of a chunk, and so not known until the chunk is.
+    pub fn follows_chunk(&self) -> bool {
+        self.lo.axes() | self.len.axes() != 0
+    }
+
     /// The greatest length, if it is known.
     pub fn longest(&self) -> Option<i64> {
         Some(self.lengths.as_ref()?.iter().copied().max().unwrap_or(0))
@@ -242,8 +250,8 @@ pub struct Nest {
     pub windows: u64,
     /// Each term is `Mul` of two pairs of 16-bit integers, and means their dot product.
     pub pairs: bool,
-    /// Integers are computed in 16-bit lanes, which hold all the bits that matter.
-    pub narrow: bool,
+    /// Set if integers are computed in lanes of so few bytes, which hold all the bits that matter.
+    pub narrow: Option<usize>,
 }
 
 impl Nest {

@@ -4,7 +4,7 @@ use itertools::{Either, Itertools, iproduct};
 
 use super::cycles::{Estimator, Shape, Unroll};
 use super::job::{Access, by_distance};
-use super::operands::{Operand, Pack, operands};
+use super::operands::{FAR, Operand, Pack, operands};
 use super::plan::RegisterTile;
 use super::work::Profile;
 use crate::tc::TensorId;
@@ -102,7 +102,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
                 (unrolls(columns, &[1, 2, 3, 4, 5, 6, 8]), unrolls(rows, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]))
             }
             Some(axis) if profile.shared_by_rows(axis, 2) > 0.0 => (unrolls(columns, &[1, 2]), unrolls(rows, &[2, 4])),
-            Some(axis) => (unrolls(columns, &[1, 2]), unrolls(rows, &[lanes.min(estimator.steps(axis) as usize)])),
+            Some(axis) => (unrolls(columns, &[1, 2]), unrolls(rows, &[turned_rows(estimator, axis)])),
             None if matches!(wish, Wish::Panel(..)) => (unrolls(columns, &[1, 2, 3, 4, 5]), unrolls(rows, &[1])),
             None => (unrolls(columns, &[1, 2, 4]), unrolls(rows, &[1])),
         };
@@ -117,6 +117,19 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
         }
     }
     best.1
+}
+
+/// The rows of a map's tile that is transposed: a square, or enough to use whole lines of a large tensor.
+fn turned_rows(estimator: &Estimator, axis: usize) -> usize {
+    const LINE_BYTES: usize = 64;
+    const MOST: usize = 16;
+    let (profile, steps) = (estimator.profile, estimator.steps(axis) as usize);
+    let is_far = |access: &&Access| {
+        let apart = estimator.vector.is_some_and(|vector| access.distance(vector) >= FAR);
+        apart && access.strides[axis] == Some(1.0) && profile.is_large(access)
+    };
+    let lines = profile.accesses.iter().filter(is_far).map(|access| (LINE_BYTES / access.bytes as usize).min(MOST));
+    lines.filter(|rows| *rows <= steps).fold(estimator.lanes.min(steps), usize::max)
 }
 
 /// The parallel axes that a tile's columns and rows may lie along. `free` is innermost first.

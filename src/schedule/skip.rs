@@ -140,7 +140,7 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -
 }
 
 /// Where a choice takes its first operand, and where it takes its second: each where a size is not negative.
-fn sides(body: &Body, condition: ExprId) -> Option<[Size; 2]> {
+pub fn sides(body: &Body, condition: ExprId) -> Option<[Size; 2]> {
     let holds = match body[condition].node {
         Node::Compare(Compare::Le, ..) => body.index_form(condition)?,
         Node::Compare(Compare::Lt, ..) => body.index_form(condition)? - 1,

@@ -16,7 +16,7 @@ use super::registers::{self, Choice, Wish};
 use super::split::CHUNK;
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
-use super::{Advice, Decision, Planner, borders, integers, order, skip};
+use super::{Advice, Decision, Planner, borders, integers, order, pieces, skip};
 use crate::base::{Size, Symbol};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, Tensor, TensorId};
@@ -103,7 +103,14 @@ impl Planner<'_> {
         };
         self.advice = Advice::default();
         self.decisions.push(decision(&plans, stages.len()));
-        plans.into_iter().flat_map(|plan| self.assemble(plan)).collect()
+        let is_empty = |member: &Member| {
+            member.job.spans[..member.job.stage.parallel_rank()].iter().flatten().any(|span| span.longest() == Some(0))
+        };
+        plans
+            .into_iter()
+            .filter(|(unit, _)| !unit.members.iter().all(is_empty))
+            .flat_map(|plan| self.assemble(plan))
+            .collect()
     }
 
     fn best_of(&mut self, stages: &[&Stage]) -> Vec<Plan> {
@@ -206,6 +213,7 @@ impl Planner<'_> {
             slices.confine(&mut job);
         }
         integers::pair_terms(&mut job, &mut self.spans);
+        job.pieces = pieces::find(&job.stage, views, &self.guess);
         job
     }
 
@@ -220,7 +228,7 @@ impl Planner<'_> {
     pub(super) fn plan_job(&mut self, mut job: Job, views: Views, wish: Wish) -> Plan {
         let disjoint = job.stage.outputs.iter().fold(job.long_axes(), |all, output| all & job.disjoint_axes(output));
         // The axis that was divided into chunks has no span until a chunk is chosen.
-        let whole = |axis: &usize| job.spans[*axis].as_ref().is_none_or(|span| span.lo.axes() == 0);
+        let whole = |axis: &usize| job.spans[*axis].as_ref().is_none_or(|span| !span.follows_chunk());
         let cuts = each_axis(disjoint | u64::from(job.chunked)).filter(whole);
         let reaches: Vec<Reach> = cuts.map(Reach::identity).collect();
         skip::find(std::slice::from_mut(&mut job), std::slice::from_ref(&reaches), |_| false);
@@ -311,7 +319,11 @@ impl Planner<'_> {
     }
 
     /// Chooses a job's loops.
-    pub(super) fn member(&self, unit: &Unit, job: Job, reaches: Vec<Reach>, wish: Wish) -> Member {
+    pub(super) fn member(&self, unit: &Unit, mut job: Job, reaches: Vec<Reach>, wish: Wish) -> Member {
+        if let Some(largest) = job.pieces.first() {
+            let typical = pieces::within(&job.stage, &unit.views, largest);
+            job.whole = Some(Box::new(std::mem::replace(&mut job.stage, typical)));
+        }
         let (profile, local) = (Profile::new(&job, &unit.views, &self.guess, self.target, &self.advice), |tensor| {
             unit.locals.contains(&tensor)
         });

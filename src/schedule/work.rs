@@ -9,9 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::Advice;
 use super::job::{Access, Job};
-use super::plan::Views;
+use super::plan::{MAX_CHANNELS, Views};
 use super::route::{gathering, small_step};
-use crate::base::{Builtin, ScalarType, Size, Target};
+use crate::base::{Builtin, Isa, ScalarType, Size, Target};
 use crate::loops::{Lane, math};
 use crate::tc::{Binary, Body, ExprId, Guess, Node, Output};
 
@@ -190,9 +190,19 @@ impl<'a> Profile<'a> {
         checking
             + match vector.map_or(Some(0.0), |axis| access.strides[axis]) {
                 Some(0.0) => Work::new(2.0 * converting, slots),
-                Some(1.0) => Work::new(converting, slots),
+                Some(1.0) => {
+                    // A short row is written in pieces, each of a power of two of elements.
+                    let length = vector.map_or(lanes, |axis| self.job.extents[axis].min(lanes)) as u32;
+                    let pieces = if access.node.is_none() && self.target.isa != Isa::Avx512 {
+                        length.count_ones().into()
+                    } else {
+                        1.0
+                    };
+                    Work::new(converting + pieces - 1.0, slots * pieces)
+                }
                 Some(-1.0) => Work::new(1.0 + converting, slots),
                 Some(step @ 2.0..=4.0) if access.node.is_some() => Work::new(1.5 * step, step),
+                None if access.irregular && access.borders == 0 => Work::new(1.5 * lanes, 2.0 * lanes),
                 None if access.irregular => Work::new(3.0 * lanes, 3.0 * lanes),
                 None => Work::new(1.5 * lanes, lanes),
                 // Lanes in lines of their own wait for each line, and long if the tensor is too large for the cache.
@@ -227,6 +237,9 @@ impl<'a> Profile<'a> {
         let strided = vector.is_some_and(|axis| !matches!(access.strides[axis], Some(0.0 | 1.0)));
         if !strided || access.irregular || count < 2 || across.is_none_or(|axis| access.strides[axis] != Some(1.0)) {
             return self.moving(access, vector, lanes);
+        }
+        if vector.is_some_and(|axis| access.strides[axis] == Some(count as f64)) && count <= MAX_CHANNELS {
+            return Work::new(3.0, if access.node.is_some() { 1.0 } else { 2.0 });
         }
         let (side, pieces) = (lanes as f64, (count.min(lanes).count_ones() as f64).min(2.0));
         let slots = if access.node.is_some() { 1.0 } else { 2.5 };

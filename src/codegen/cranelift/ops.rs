@@ -19,7 +19,7 @@ fn opcode(op: Op, ty: Type) -> Option<Opcode> {
         Op::Max => by_kind(Opcode::Fmax, Opcode::Smax),
         Op::Div => Opcode::Fdiv,
         Op::UnsignedDiv => Opcode::Udiv,
-        Op::MulHigh => Opcode::Umulhi,
+        Op::MulHigh if ty.lanes == 1 => Opcode::Umulhi,
         Op::Neg => Opcode::Fneg,
         Op::Abs => Opcode::Iabs,
         Op::Sqrt => Opcode::Sqrt,
@@ -92,6 +92,7 @@ impl Translation<'_> {
                 let picked = if is_x86 { ins.x86_pshufb(bytes, b) } else { ins.swizzle(bytes, b) };
                 self.cast(result, picked)
             }
+            (Op::MulHigh, &[a, b]) => self.high_halves(a, b),
             (Op::DotPairs, &[a, b, sum]) => self.dot_pairs(a, b, sum),
             (Op::Shuffle(pattern), &[a, b]) => self.shuffle(result, a, b, complete(pattern)),
             _ => unreachable!("the builder expands {op:?} of {ty}"),
@@ -149,6 +150,16 @@ impl Translation<'_> {
         let [a, b] = [a, b].map(|operand| self.cast(types::I8X16, operand));
         let shuffled = self.builder.ins().shuffle(a, b, mask);
         self.cast(ty, shuffled)
+    }
+
+    fn high_halves(&mut self, a: ir::Value, b: ir::Value) -> ir::Value {
+        let low = [a, b].map(|factor| self.builder.ins().uwiden_low(factor));
+        let high = [a, b].map(|factor| self.builder.ins().uwiden_high(factor));
+        let [low, high] = [low, high].map(|[a, b]| {
+            let product = self.builder.ins().imul(a, b);
+            self.builder.ins().sshr_imm_u(product, 16)
+        });
+        self.builder.ins().snarrow(low, high)
     }
 
     /// Cranelift makes one instruction of this shape on x86.

@@ -54,10 +54,6 @@ pub fn single_lanes(machine: &Machine) {
                     results.push((builder.op(Op::Insert(at as u8), ty, &[vector, inserted]), expected.collect()));
                 }
             }
-            for distance in (0..lanes.ilog2()).map(|log| 1 << log) {
-                let expected = (0..lanes).map(|lane| entry(0, lane ^ distance)).collect();
-                results.push((builder.apply(Op::Swap(distance as u8), &[vector]), expected));
-            }
             for source in [kept, load(builder, scalar, rows, ROW)] {
                 results.push((builder.splat(source, lanes), vec![entry(1, 0); lanes]));
             }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::reference::{evaluate, float, float_bits, same, sample};
 use super::{Machine, address_of, from_bytes, load, store, to_bytes};
 use crate::base::{Arch, Isa, ScalarType};
-use crate::loops::Lane::{F32, F64, I16, I32, I64, Mask32, Mask64};
+use crate::loops::Lane::{F32, F64, I8, I16, I32, I64, Mask32, Mask64};
 use crate::loops::{Builder, Condition, Lane, Op, Type, Value};
 
 /// How many lanes each case computes.
@@ -123,7 +123,8 @@ fn check_variants(machine: &Machine, rng: &mut Rng, cases: impl IntoIterator<Ite
 pub fn arithmetic(machine: &Machine) {
     use Condition::*;
     use Op::*;
-    let table: [(&[Op], usize, &[Lane]); 15] = [
+    let table: [(&[Op], usize, &[Lane]); 16] = [
+        (&[Add, Sub, Min, Max, UnsignedMin, UnsignedMax, And, Or, Xor], 2, &[I8]),
         (&[Add, Sub, Mul, Min, Max], 2, &[I16, I32, I64, F32, F64]),
         (&[And, Or, Xor, AndNot], 2, &[I16, I32, I64, F32, F64, Mask32, Mask64]),
         (&[Not], 1, &[I16, I32, I64, F32, F64, Mask32, Mask64]),
@@ -138,18 +139,19 @@ pub fn arithmetic(machine: &Machine) {
         (&[Select], 3, &[I32, I64, F32, F64, Mask32, Mask64]),
         (&[DotPairs], 3, &[I32]),
         (&[RsqrtEstimate], 1, &[F32]),
-        (&[AddOverflows, MulOverflows], 2, &[I64]),
+        (&[AddOverflows, SubOverflows, MulOverflows], 2, &[I64]),
     ];
     let mut rng = Rng::with_seed(1);
     for (ops, arity, lanes) in table {
         for &op in ops {
-            let is_overflow = matches!(op, AddOverflows | MulOverflows);
+            let is_overflow = matches!(op, AddOverflows | SubOverflows | MulOverflows);
             let types = lanes.iter().flat_map(|&lane| machine.types(lane, lane.bytes()));
             let case = |ty: Type| {
                 let inputs = (0..arity).map(|at| if op == Select && at == 0 { ty.mask() } else { ty }).collect();
                 Case::new(op, inputs, if is_overflow || matches!(op, Compare(_)) { ty.mask() } else { ty })
             };
-            check_variants(machine, &mut rng, types.filter(|ty| !is_overflow || ty.lanes == 1).map(case));
+            let exists = |ty: &Type| if ty.lanes == 1 { ty.lane != I8 } else { !is_overflow };
+            check_variants(machine, &mut rng, types.filter(exists).map(case));
         }
     }
 }
@@ -165,11 +167,13 @@ fn dot_products_with_vnni() {
 
 pub fn divisions_by_constants(machine: &Machine) {
     let mut rng = Rng::with_seed(3);
-    for ty in [I32, I64].into_iter().flat_map(|lane| machine.types(lane, lane.bytes())) {
+    let types = [I16, I32, I64].into_iter().flat_map(|lane| machine.types(lane, lane.bytes()));
+    for ty in types.filter(|ty| ty.lane != I16 || ty.lanes > 1) {
         let top = ty.lane.sign_bit();
         let divisors = [1, 3, 7, 8, 10, 255, 641, top - 1, top, top + 1, ty.lane.ones()];
         let case = |(op, divisor)| Case { constants: vec![None, Some(divisor)], ..Case::new(op, vec![ty; 2], ty) };
-        let cases = [Op::Div, Op::UnsignedDiv, Op::Rem].into_iter().cartesian_product(divisors).map(case);
+        let cases = [Op::Div, Op::UnsignedDiv, Op::Rem].into_iter().cartesian_product(divisors);
+        let cases = cases.filter(|&(op, by)| ty.lane != I16 || op == Op::UnsignedDiv || by < top).map(case);
         check(machine, &mut rng, &cases.collect_vec());
     }
 }

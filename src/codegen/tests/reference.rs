@@ -114,6 +114,7 @@ fn on_integers(op: Op, lane: Lane, to: Lane, [a, b, c]: [u64; 3]) -> u64 {
         Op::Compare(Condition::BelowOrEq) => (a <= b).into(),
         Op::DotPairs => i128::from(c) + i128::from(a as i16) * i128::from(b as i16) + (x >> 16) * (y >> 16),
         Op::AddOverflows => i64::try_from(x + y).is_err().into(),
+        Op::SubOverflows => i64::try_from(x - y).is_err().into(),
         Op::MulOverflows => i64::try_from(x * y).is_err().into(),
         _ if to == Lane::F32 => (number as f32).to_bits().into(),
         _ if to == Lane::F64 => (number as f64).to_bits().into(),

@@ -140,13 +140,17 @@ impl Flags {
 
     fn parse(&self, parser: &mut Parser) -> Result<String> {
         let given = parser.enclosed("<", ">", |parser| parser.separated(|parser| parser.one_of(self.names)))?;
-        let names =
-            (1..self.names.len()).filter(|index| given.contains(index)).map(|index| self.names[index]).collect_vec();
-        Ok(match names[..] {
+        Ok(self.in_order(|index| given.contains(&index)))
+    }
+
+    /// The one way to write the flags whose positions pass a test.
+    fn in_order(&self, is_given: impl Fn(usize) -> bool) -> String {
+        let names = (1..self.names.len()).filter(|&index| is_given(index)).map(|index| self.names[index]).collect_vec();
+        match names[..] {
             [] => "none".into(),
             [.., "fast"] | [_, _, _, _, _, _, _] => "fast".into(),
             _ => names.join(self.separator),
-        })
+        }
     }
 }
 
@@ -210,8 +214,10 @@ pub fn print_uniform(printer: &mut Printer, op: OpId) {
     }
     for flags in &FLAGS {
         let list = property(flags.key).and_then(|value| flags.list(module, value));
-        if let Some(list) = list.filter(|&list| list != "none" || !flags_default_to_none(def)) {
-            printer.text(" ").text(flags.keyword).text("<").text(list).text(">");
+        let list =
+            list.map(|list| flags.in_order(|index| list.split(',').any(|name| name.trim() == flags.names[index])));
+        if let Some(list) = list.filter(|list| list != "none" || !flags_default_to_none(def)) {
+            printer.text(" ").text(flags.keyword).text("<").text(&list).text(">");
         }
     }
     printer.attr_dict(op, def.properties).colon_type(module.type_of(module.operands(op)[0]));

@@ -34,16 +34,31 @@ impl Builder<'_> {
         })
     }
 
-    /// Each half converts exactly to a double, so their sum is rounded once.
-    fn long_to_float(&mut self, ty: Type, a: Value) -> Value {
-        if ty.lane == Lane::F32 || self.is_portable() {
+    /// Each half goes into the fraction of a large double, exactly, so their sum is rounded once.
+    fn long_to_float(&mut self, ty: Type, mut a: Value) -> Value {
+        if self.is_portable() {
             return self.lane_by_lane(Op::Convert, ty, &[a]);
         }
-        let high = self.apply_bits(Op::UnsignedShr, a, 32);
-        let [high, low] = [high, a].map(|half| self.convert(half, Lane::I32));
-        let (high, low) = (self.convert(high, ty.lane), self.op(Op::UnsignedConvert, ty, &[low]));
-        let scale = self.float(ty, 2f64.powi(32));
-        self.mul_add(high, scale, low)
+        if ty.lane == Lane::F32 {
+            // Bits that a double would round away only say whether they are all zero, so that a float rounds once too.
+            let low = self.apply_bits(Op::And, a, 0x7ff);
+            let carried = self.apply_bits(Op::Add, low, 0x7ff);
+            let marked = self.apply(Op::Or, &[a, carried]);
+            let (coarse, moved) = (self.apply_bits(Op::And, marked, !0x7ff), self.apply_bits(Op::Add, a, 1 << 53));
+            let (top, zero) = (self.apply_bits(Op::UnsignedShr, moved, 54), self.bits(self.ty(a), 0));
+            let is_exact = self.compare(Condition::Eq, top, zero);
+            a = self.select(is_exact, a, coarse);
+        }
+        let (low_unit, high_unit) = (2f64.powi(52), 2f64.powi(84) + 2f64.powi(63));
+        let (low, high) = (self.apply_bits(Op::And, a, u32::MAX.into()), self.apply_bits(Op::UnsignedShr, a, 32));
+        let [low, high] = [(low, low_unit), (high, high_unit)].map(|(half, unit)| {
+            let bits = self.apply_bits(Op::Xor, half, unit.to_bits());
+            self.bitcast(bits, Lane::F64)
+        });
+        let units = self.float(self.ty(high), high_unit + low_unit);
+        let high = self.apply(Op::Sub, &[high, units]);
+        let sum = self.apply(Op::Add, &[high, low]);
+        self.convert(sum, ty.lane)
     }
 
     fn unsigned_to_float(&mut self, ty: Type, a: Value) -> Value {

@@ -1,7 +1,7 @@
 //! Integer division. Back ends have only the unsigned quotient of scalars; a constant divisor needs not even that.
 
 use super::Builder;
-use crate::loops::{Condition, Lane, Op, Value};
+use crate::loops::{Condition, Lane, Op, Type, Value};
 
 impl Builder<'_> {
     /// Any of the four divisions.
@@ -27,6 +27,9 @@ impl Builder<'_> {
                 self.apply(Op::Xor, &[quotient, sign])
             }
             (_, Some(bits)) => self.divide_by_constant(a, bits, 0),
+            (Op::Div, None) if lane == Lane::I32 && self.ty(a).lanes > 1 && !self.is_portable() => {
+                self.divide_as_doubles(a, b)
+            }
             (Op::Div, None) => self.divide_signed(a, b),
             _ if self.ty(a).lanes > 1 => self.lane_by_lane(op, self.ty(a), &[a, b]),
             _ => {
@@ -35,6 +38,24 @@ impl Builder<'_> {
                 self.native(op, self.ty(a), &[a, divisor])
             }
         }
+    }
+
+    /// A double's rounding cannot carry the quotient of 32-bit integers as far as the next whole number. The one
+    /// quotient that is out of range converts, on x86, to what it wraps to.
+    fn divide_as_doubles(&mut self, a: Value, b: Value) -> Value {
+        let ty = self.ty(a);
+        if 2 * ty.bytes() > self.target.vector_bytes() {
+            let half = Type::new(ty.lane, usize::from(ty.lanes) / 2);
+            let [low, high] = [0, half.lanes.into()].map(|start| {
+                let [a, b] = [a, b].map(|operand| self.words_from(half, operand, start));
+                self.divide_as_doubles(a, b)
+            });
+            return self.join(low, high);
+        }
+        let operands = [a, b].map(|operand| self.convert(operand, Lane::F64));
+        let quotient = self.apply(Op::Div, &operands);
+        let whole = self.apply(Op::Floor, &[quotient]);
+        self.op(Op::ConvertInRange, ty, &[whole])
     }
 
     fn divide_signed(&mut self, a: Value, b: Value) -> Value {
@@ -73,12 +94,12 @@ impl Builder<'_> {
         let ty = self.ty(a);
         let factor = self.bits(ty, factor);
         match (ty.lane, ty.lanes) {
-            (Lane::I64, 1) => self.apply(Op::MulHigh, &[a, factor]),
+            (Lane::I64, 1) | (Lane::I16, 2..) => self.apply(Op::MulHigh, &[a, factor]),
             (Lane::I64, _) => self.lane_by_lane(Op::MulHigh, ty, &[a, factor]),
             (_, 1) => {
                 let wide = [a, factor].map(|side| self.op(Op::UnsignedConvert, ty.with(Lane::I64), &[side]));
                 let product = self.apply(Op::Mul, &wide);
-                let high = self.apply_bits(Op::UnsignedShr, product, 32);
+                let high = self.apply_bits(Op::UnsignedShr, product, 8 * ty.lane.bytes() as u64);
                 self.convert(high, ty.lane)
             }
             _ => {

@@ -15,9 +15,13 @@ impl Builder<'_> {
             Op::Convert | Op::UnsignedConvert | Op::ConvertInRange => self.expand_conversion(op, ty, a),
             Op::RoundTo(storage) => Some(self.round_to(storage, a)),
             Op::FromHalf | Op::ToHalf => self.expand_half(op, ty, a),
-            Op::Extract(_) | Op::Insert(_) | Op::Swap(_) => self.expand_lane_move(op, operands),
+            Op::Extract(_) | Op::Insert(_) => self.expand_lane_move(op, operands),
             Op::Compare(condition) => self.expand_comparison(condition, a, operands[1]),
             Op::AddOverflows => Some(self.add_overflows(a, operands[1])),
+            Op::SubOverflows => {
+                let difference = self.apply(Op::Sub, operands);
+                Some(self.add_overflows(difference, operands[1]))
+            }
             _ if ty.lane.is_mask() => self.expand_mask(op, ty, operands),
             Op::Not => Some(self.apply_bits(Op::Xor, a, u64::MAX)),
             Op::Select => self.expand_select(ty, a, operands[1], operands[2]),
@@ -93,6 +97,10 @@ impl Builder<'_> {
             Condition::Eq | Condition::Lt => return None,
             Condition::Ne => Condition::Eq,
             Condition::Le => Condition::Lt,
+            Condition::BelowOrEq if ty.lane == Lane::I32 => {
+                let greater = self.apply(Op::UnsignedMax, &[a, b]);
+                return Some(self.compare(Condition::Eq, greater, b));
+            }
             Condition::BelowOrEq => Condition::Below,
             Condition::Below => {
                 let [a, b] = [a, b].map(|side| self.apply_bits(Op::Xor, side, ty.lane.sign_bit()));

@@ -131,15 +131,12 @@ impl Builder<'_> {
         self.native(Op::Shuffle(pattern), ty, &[a, b])
     }
 
-    /// The value of an extraction, insertion or swap, or `None` if the target has it: back ends reach single lanes
+    /// The value of an extraction or an insertion, or `None` if the target has it: back ends reach single lanes
     /// only in the first block.
     pub(super) fn expand_lane_move(&mut self, op: Op, operands: &[Value]) -> Option<Value> {
         let (vector, ty) = (operands[0], self.ty(operands[0]));
         let block = block_type(ty);
         match op {
-            Op::Swap(distance) => {
-                Some(self.shuffle(vector, vector, (0..ty.lanes).map(|lane| Some((lane ^ distance).into()))))
-            }
             Op::Extract(lane) if lane >= block.lanes => {
                 let part = self.words_from(block, vector, usize::from(lane / block.lanes) * BLOCK_WORDS);
                 Some(self.extract(part, (lane % block.lanes).into()))

@@ -43,6 +43,13 @@ impl Builder<'_> {
         self.read(ty, access, Placement::Here)
     }
 
+    /// Reads each lane from an address of its own, here and in order.
+    pub fn load_each(&mut self, ty: Type, element: ScalarType, addresses: &[Address]) -> Value {
+        let access = Access { address: addresses[0], element, part: Part::All };
+        let stored = self.read_lanes(ty.with(stored_lane(element)), access, addresses, Placement::Here);
+        self.widen_from(element, ty, stored)
+    }
+
     /// Writes memory.
     pub fn store(&mut self, value: Value, access: Access) {
         let access = self.tidy(self.ty(value), access);

@@ -57,6 +57,7 @@ impl Builder<'_> {
     pub(super) fn simplify(&mut self, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
         match (op, operands) {
             (Op::Select, &[mask, a, b]) => self.simplify_select(mask, a, b),
+            (Op::Fma, &[a, b, c]) if a == b && self.as_constant(c) == Some(0) => Some(self.apply(Op::Mul, &[a, a])),
             (_, &[a]) => self.simplify_unary(op, ty, a),
             (_, &[a, b]) => match (self.as_constant(a), self.as_constant(b)) {
                 (Some(x), Some(y)) if let Some(bits) = fold_binary(op, self.ty(a).lane, x, y) => {
@@ -87,7 +88,7 @@ impl Builder<'_> {
         }
         let bits = self.as_constant(a)?;
         let bits = match op {
-            Op::Splat | Op::Extract(_) | Op::Swap(_) | Op::Any => bits,
+            Op::Splat | Op::Extract(_) | Op::Any => bits,
             Op::Bitcast if from.lane.is_mask() => bits.wrapping_neg(),
             Op::Bitcast if from.lanes == ty.lanes || bits == 0 => bits,
             Op::Not => !bits,

@@ -4,7 +4,7 @@ use super::Builder;
 use super::lanes::BLOCK_BYTES;
 use super::memory::{Placement, lanes_in_use, stored_lane};
 use crate::base::ScalarType;
-use crate::loops::{Access, Address, Def, Lane, Op, Part, Type, Value};
+use crate::loops::{Access, Address, Lane, Op, Part, Type, Value};
 
 /// Up to this stride, in elements, it is quicker to load everything and shuffle than to load lane by lane.
 const LONGEST_DENSE_STRIDE: i64 = 4;
@@ -107,7 +107,6 @@ impl Builder<'_> {
         count: usize,
         placement: Placement,
     ) -> Value {
-        const ZERO: u64 = 0x80;
         let size = ty.lane.bytes() as i64;
         if count == 0 {
             return self.bits(ty, 0);
@@ -131,11 +130,10 @@ impl Builder<'_> {
         let length = (1 << (end - low).ilog2()).min(BLOCK_BYTES as i64);
         let (block, mut result) = (Type::new(Lane::I8, BLOCK_BYTES), self.bits(ty, 0));
         for start in (low..end).step_by(length as usize).map(|start| start.min(end - length)) {
-            let pick = |byte: i64| {
-                let position = byte / size * step * size + byte % size - start;
-                if byte < count as i64 * size && (0..length).contains(&position) { position as u64 } else { ZERO }
-            };
-            let picks = self.define(block, Def::Lanes((0..BLOCK_BYTES as i64).map(pick).collect()));
+            let picks = self.byte_picks(block, |byte| {
+                let position = byte as i64 / size * step * size + byte as i64 % size - start;
+                (byte < count * size as usize && (0..length).contains(&position)).then_some(position as usize)
+            });
             let (address, part) = (self.advance(first, start), Part::First(length as u8));
             let access = self.tidy(block, Access { address, element: ScalarType::U8, part });
             let bytes = self.native_load(block, access, placement);

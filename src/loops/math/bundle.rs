@@ -108,6 +108,12 @@ impl<'a> Bundle<'a> {
         self.site.bundle(&SmallVec::<[Value; 8]>::from_elem(self.site.build(make), self.site.points))
     }
 
+    /// At every point, the fold of this over all the points.
+    pub fn across(self, op: Op) -> Self {
+        let values = self.values();
+        self.everywhere(|builder| values[1..].iter().fold(values[0], |all, &value| builder.apply(op, &[all, value])))
+    }
+
     /// A constant of this type.
     pub fn constant(self, value: f64) -> Self {
         value.beside(self)

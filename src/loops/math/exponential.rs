@@ -8,6 +8,7 @@ use super::control::rarely;
 use super::format::{Format, Rounded, scale, two_to};
 use super::numbers::{Numbers, Polynomial};
 use super::pair::Pair;
+use crate::loops::Op;
 
 /// What is raised to a power.
 pub struct Base {
@@ -36,11 +37,14 @@ impl Base {
         let Format { precision, bias } = Format::of(x);
         let (mantissa, doublings) = self.factors(x);
         let highest = doublings.rounder + f64::from(bias - precision);
-        let too_high = doublings.sum.bits().gt(x.constant(highest).bits());
-        let [mantissa, sum] = rarely(too_high, [mantissa, doublings.sum], || {
+        let too_high = |sum: Bundle<'a>| sum.gt(x.constant(highest).bits());
+        let greatest = if x.is_double() { doublings.sum.bits() } else { doublings.sum.bits().across(Op::Max) };
+        let [mantissa, sum] = rarely(too_high(greatest), [mantissa, doublings.sum], || {
             let overflows = doublings.sum.gt(doublings.rounder + f64::from(bias + 1));
-            let mantissa = (mantissa * two_to(2 * precision)).except(overflows, f64::INFINITY);
-            [mantissa, (doublings.sum - f64::from(2 * precision)).at_most(highest)]
+            let larger = (mantissa * two_to(2 * precision)).except(overflows, f64::INFINITY);
+            let (here, lower) =
+                (too_high(doublings.sum.bits()), (doublings.sum - f64::from(2 * precision)).at_most(highest));
+            [mantissa.except(here, larger), doublings.sum.except(here, lower)]
         });
         mantissa * Rounded { sum, ..doublings }.power()
     }

@@ -4,7 +4,7 @@ use super::bundle::Bundle;
 use super::coefficients::CBRT;
 use super::control::{rarely, sometimes};
 use super::exponential::Exponential;
-use super::format::{Format, Rounded, is_unusual, two_to};
+use super::format::{Format, Rounded, two_to};
 use super::logarithm::{precise_log, split};
 use super::pair::Pair;
 use crate::base::Isa;
@@ -42,8 +42,12 @@ pub fn rsqrt(x: Bundle) -> Bundle {
     // Newton's step always falls short, by up to 3.4 ULP from AVX2's estimate, so there it aims a little high.
     let aim = if x.target().isa == Isa::Avx2 { 1.0 + two_to(-23) } else { 1.0 };
     let estimate = x.unary(Op::RsqrtEstimate);
-    let refined = (x * estimate).mul_add(estimate, -aim).mul_add(estimate * -0.5, estimate);
-    let [result] = rarely(is_unusual(x), [refined], || [1.0 / x.sqrt()]);
+    // Minus half the estimate, by way of its sign and exponent, since the multipliers are the busiest units.
+    let half = (estimate.bits() + ((1 << 31) - (1 << 23))).floats();
+    let refined = (x * estimate).mul_add(estimate, -aim).mul_add(half, estimate);
+    // Wherever the estimate is zero or infinite, the step gives NaN.
+    let [result] =
+        rarely(refined.across(Op::Add).is_nan(), [refined], || [refined.except(refined.is_nan(), 1.0 / x.sqrt())]);
     result
 }
 

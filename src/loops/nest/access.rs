@@ -1,5 +1,7 @@
 //! Loads and stores at the points of a tile: consecutive, broadcast, strided, transposed or gathered.
 
+use itertools::Itertools;
+
 use super::address::Spot;
 use super::analysis::Touch;
 use super::arithmetic::lane_of;
@@ -9,7 +11,7 @@ use crate::base::{Isa, ScalarType, Size};
 use crate::loops::{Access, Address, Inst, Lane, Op, Part, Type, Value};
 use crate::schedule::plan::View;
 use crate::schedule::route::Route;
-use crate::tc::{ExprId, Load};
+use crate::tc::{ExprId, Load, Node, Output};
 
 impl<'a> Tile<'a> {
     fn route(&self, touch: Touch) -> &'a Route {
@@ -19,7 +21,7 @@ impl<'a> Tile<'a> {
     /// The type that holds a view's elements on their way to and from memory.
     fn carrier(&self, view: &View, lanes: usize) -> Type {
         let lane = if view.element == ScalarType::Bool { Lane::I32 } else { lane_of(view.element) };
-        Type::new(if self.analysis.nest.narrow && lanes > 1 { Lane::I16 } else { lane }, lanes)
+        Type::new(self.analysis.nest.narrow.filter(|_| lanes > 1).map_or(lane, Lane::integer), lanes)
     }
 
     /// The bytes between the lanes of an access.
@@ -30,10 +32,13 @@ impl<'a> Tile<'a> {
     /// A load that is the same in every lane, read straight into them all, if it needs no check.
     pub fn broadcast(&mut self, code: &mut Code, id: ExprId, load: &Load, point: usize, lanes: usize) -> Option<Value> {
         let (view, route) = (&self.analysis.nest.views[&load.tensor], self.route(Touch::Read(id)));
-        (route.unproved == 0 && view.element != ScalarType::Bool).then(|| {
-            let address = self.spot(code, view, route, point, self.place(id)).address;
-            code.builder.load(self.carrier(view, lanes), Access { address, element: view.element, part: Part::Splat })
-        })
+        let fits = self.analysis.nest.narrow.is_none_or(|bytes| view.element.bytes() <= bytes);
+        (route.unproved == 0 && view.element != ScalarType::Bool && fits && !self.given.iter().flatten().contains(&id))
+            .then(|| {
+                let address = self.spot(code, view, route, point, self.place(id)).address;
+                code.builder
+                    .load(self.carrier(view, lanes), Access { address, element: view.element, part: Part::Splat })
+            })
     }
 
     /// A computed scalar integer in 64 bits: read straight into them, if it is a load that needs no check.
@@ -51,6 +56,11 @@ impl<'a> Tile<'a> {
     pub fn load(&mut self, code: &mut Code, id: ExprId, load: &Load, point: usize) -> Value {
         let (view, route) = (&self.analysis.nest.views[&load.tensor], self.route(Touch::Read(id)));
         let lanes = self.analysis.lanes(id);
+        if let Some((channel, channels)) = self.channel(code, view, route, point).filter(|_| lanes > 1) {
+            let address = code.address(&(self.bytes(route, point) - (channel * view.element.bytes()) as i64));
+            let first = Access { address, element: view.element, part: Part::All };
+            return code.builder.load_channel(self.carrier(view, lanes), first, channel, channels);
+        }
         if let Some(across) = self.transposing_axis(view, route, lanes).filter(|&axis| self.is_whole(axis)) {
             return self.load_transposed(code, id, view, route, (point, across));
         }
@@ -77,8 +87,10 @@ impl<'a> Tile<'a> {
             None if lanes == 1 => Part::All,
             None => self.part(code, view, route, point),
         };
+        let listed = (part == Part::All).then(|| self.look_up(code, view, route, point)).flatten();
         // A load that follows its own check may not move ahead of it.
-        let mut value = self.read(code, view, route, &spot, (self.carrier(view, lanes), part), route.unproved != 0);
+        let ty = self.carrier(view, lanes);
+        let mut value = listed.unwrap_or_else(|| self.read(code, view, route, &spot, (ty, part), route.unproved != 0));
         if view.element == ScalarType::Bool {
             value = code.is_nonzero(value);
         }
@@ -91,6 +103,47 @@ impl<'a> Tile<'a> {
             }
         }
         value
+    }
+
+    /// How many elements apart the lanes of an access are, if they can be moved as the channels of whole pixels.
+    fn channels(&self, code: &Code, view: &View, route: &Route, point: usize) -> Option<usize> {
+        let lanes = self.analysis.nest.tile.lanes;
+        let channels = usize::try_from(self.lane_stride(route).as_constant()?).ok()? / view.element.bytes();
+        let is_whole = route.is_plain() && self.active_lanes(point) == (lanes as i64).into();
+        (is_whole && code.builder.has_channels(self.carrier(view, lanes), view.element, channels)).then_some(channels)
+    }
+
+    /// Which channel a read takes and of how many, if a dimension of the tensor holds just those.
+    fn channel(&self, code: &Code, view: &View, route: &Route, point: usize) -> Option<(usize, usize)> {
+        let channels = self.channels(code, view, route, point).filter(|_| !view.slack)?;
+        let holds_them = |at: &usize| view.strides[*at] == 1.into() && view.shape[*at] == (channels as i64).into();
+        let subscript = route.subscripts[(0..view.shape.len()).find(holds_them)?].exact()?;
+        let along = self.analysis.nest.tile.vector.is_some_and(|axis| subscript.axes() & 1 << axis != 0);
+        let channel = usize::try_from(self.at(subscript, point).as_constant()?).ok()?;
+        (!along && channel < channels).then_some((channel, channels))
+    }
+
+    /// Gathers by reading each lane's index from memory again, if a list there holds them. Before AVX-512 that is quicker
+    /// than the instruction, or than taking the indices out of their vector.
+    fn look_up(&mut self, code: &mut Code, view: &View, route: &Route, point: usize) -> Option<Value> {
+        let (nest, dimension) = (self.analysis.nest, route.gathered.checked_ilog2()? as usize);
+        let is_only = route.gathered.is_power_of_two() && self.lane_stride(route) == 0.into();
+        let mut others = route.subscripts.iter().enumerate().filter(|(at, _)| *at != dimension);
+        (is_only && others.all(|(_, one)| one.exact().is_some()) && self.analysis.target.isa != Isa::Avx512)
+            .then_some(())?;
+        let id = route.subscripts[dimension].data()?;
+        let list = &nest.views[&nest.stage.body[id].node.as_load()?.tensor];
+        let along = Some(self.route(Touch::Read(id))).filter(|route| route.is_plain() && !list.slack)?;
+        let (first, step, start) = (self.bytes(along, point), self.lane_stride(along), self.bytes(route, point));
+        let (ty, stride) = (self.carrier(view, nest.tile.lanes), view.bytes(&view.strides[dimension]));
+        let address = |lane: i64| {
+            let address = code.address(&(&first + &step * lane));
+            let index = code.builder.load(Type::INDEX, Access { address, element: list.element, part: Part::All });
+            let element = &start + (code.name(index) - &view.origin[dimension]) * &stride;
+            code.address(&element)
+        };
+        let addresses: Vec<Address> = (0..ty.lanes.into()).map(address).collect();
+        Some(code.builder.load_each(ty, view.element, &addresses))
     }
 
     /// Reads a vector lane by lane, from an address that is not linear along it.
@@ -155,7 +208,7 @@ impl<'a> Tile<'a> {
     fn transposing_axis(&self, view: &View, route: &Route, lanes: usize) -> Option<usize> {
         let (nest, size) = (self.analysis.nest, Size::constant(view.element.bytes() as i64));
         let across = |&axis: &usize| route.stride(axis).as_ref() == Some(&size) && self.cursors[axis].count > 1;
-        let suits = lanes > 1 && route.is_plain() && !nest.narrow && view.element != ScalarType::Bool;
+        let suits = lanes > 1 && route.is_plain() && nest.narrow.is_none() && view.element != ScalarType::Bool;
         let axis = self.analysis.radix.iter().map(|(axis, _)| *axis).find(across)?;
         (suits && self.lane_stride(route) != size && !nest.stage.axes[axis].reduced).then_some(axis)
     }
@@ -208,8 +261,36 @@ impl<'a> Tile<'a> {
         }
     }
 
+    /// Whether some output is written a square of points at a time.
+    pub fn stores_across(&self) -> bool {
+        let (nest, lanes) = (self.analysis.nest, self.output_lanes());
+        let mut outputs = nest.stage.outputs.iter().enumerate();
+        outputs.any(|(at, output)| {
+            self.transposing_axis(&nest.views[&output.tensor], self.route(Touch::Write(at)), lanes).is_some()
+        })
+    }
+
+    /// Writes every output at some points, which have been computed.
+    pub fn store_all(&mut self, code: &mut Code, points: &[usize]) {
+        let (stage, lanes) = (&self.analysis.nest.stage, self.output_lanes());
+        let values = |output: &Output| {
+            // A store narrows its value just as a cast does.
+            let narrows = |from: ScalarType, to: ScalarType| {
+                lane_of(from) == lane_of(to) && from.bytes() > to.bytes() && output.scatter.is_none()
+            };
+            let node = match stage.body[output.value].node {
+                Node::Cast(from) if narrows(stage.body[from].ty, stage.body[output.value].ty) => from,
+                _ => output.value,
+            };
+            points.iter().map(|&point| (point, self.operand(code, node, point, lanes))).collect_vec()
+        };
+        for (number, values) in stage.outputs.iter().map(values).collect_vec().iter().enumerate() {
+            self.store(code, number, values);
+        }
+    }
+
     /// Writes an output's values, one for each point.
-    pub fn store(&mut self, code: &mut Code, number: usize, values: &[(usize, Value)]) {
+    fn store(&mut self, code: &mut Code, number: usize, values: &[(usize, Value)]) {
         let stage = &self.analysis.nest.stage;
         let (output, route) = (&stage.outputs[number], self.route(Touch::Write(number)));
         let (view, lanes) = (&self.analysis.nest.views[&output.tensor], self.output_lanes());
@@ -255,6 +336,11 @@ impl<'a> Tile<'a> {
             let value_at =
                 |step| values.iter().find(|(point, _)| *point == analysis.moved(corner, across, first + step));
             let rows: Vec<Value> = (0..count).filter_map(value_at).map(|(_, value)| *value).collect();
+            if self.is_whole(across) && self.channels(code, view, route, corner) == Some(count) {
+                let address = code.address(&self.bytes(route, corner));
+                code.builder.store_channels(&rows, Access { address, element: view.element, part: Part::All });
+                continue;
+            }
             let part = match &self.cursors[across].edge {
                 Edge::Ragged(left) => {
                     let wanted = (left - first as i64).at_most(count as i64);

@@ -48,7 +48,11 @@ impl Tile<'_> {
                 Subscript::Exact(size) if !gathered => Culprit::Linear(self.at(size, point), self.lane_step(size)),
                 Subscript::Exact(size) => Culprit::Value(self.exact_lanes(code, size, point, Lane::I32, checked), true),
                 Subscript::Data(id) => {
-                    let value = if gathered { self.value(*id, point) } else { self.index(code, *id, point) };
+                    let value = if gathered {
+                        self.operand(code, *id, point, self.analysis.lanes(*id))
+                    } else {
+                        self.index(code, *id, point)
+                    };
                     Culprit::Value(value, self.analysis.nest.stage.body[*id].ty.is_signed())
                 }
             };

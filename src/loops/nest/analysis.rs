@@ -3,11 +3,11 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::base::{Size, Target};
+use crate::base::{Isa, Size, Target};
 use crate::schedule::plan::{Nest, View};
 use crate::schedule::route::Route;
 use crate::tc::bounds::certain_depths;
-use crate::tc::{ExprId, Subscript};
+use crate::tc::{Binary, ExprId, Node, Subscript};
 
 /// A read or a write of a nest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,6 +44,8 @@ pub struct Analysis<'a> {
     pub repeatable: bool,
     /// How many loops are around the test of that.
     pub testing_depth: usize,
+    /// A sum or difference in terms that multiply nothing. Many processors have adders apart from their multipliers.
+    pub spare_sum: Option<ExprId>,
 }
 
 impl<'a> Analysis<'a> {
@@ -119,6 +121,7 @@ impl<'a> Analysis<'a> {
             interior,
             repeatable,
             testing_depth,
+            spare_sum: spare_sum(nest).filter(|_| target.isa != Isa::Portable),
         }
     }
 
@@ -149,4 +152,13 @@ impl<'a> Analysis<'a> {
         let distance = self.radix.iter().find(|(other, _)| *other == axis).map_or(0, |(_, distance)| *distance);
         point - self.position(point, axis) * distance + position * distance
     }
+}
+
+fn spare_sum(nest: &Nest) -> Option<ExprId> {
+    let body = &nest.stage.body;
+    let in_terms = body.reachable(nest.stage.reductions.iter().map(|reduction| reduction.term));
+    let nodes = || body.iter().rev().filter(|(id, expr)| in_terms[id.index()] && expr.ty.is_float());
+    let multiplies = |node: &Node| matches!(node, Node::Binary(Binary::Mul, ..) | Node::MulAdd(..) | Node::Call(..));
+    let (id, _) = nodes().find(|(_, expr)| matches!(expr.node, Node::Binary(Binary::Add | Binary::Sub, ..)))?;
+    (!nodes().any(|(_, expr)| multiplies(&expr.node))).then_some(id)
 }

@@ -3,7 +3,7 @@
 //! An integer narrower than its lanes is kept extended by its own sign. A bool is a mask.
 
 use super::code::Code;
-use crate::base::ScalarType;
+use crate::base::{Isa, ScalarType};
 use crate::loops::{Condition, Lane, Op, Type, Value};
 use crate::tc::{Binary, Compare, Unary};
 
@@ -95,7 +95,7 @@ impl Code<'_> {
     /// A binary operator, other than the remainder of floats. An integer divisor is not zero.
     pub fn binary(&mut self, op: Binary, ty: ScalarType, a: Value, b: Value) -> Value {
         let lanes = self.builder.ty(a);
-        let unsigned = fills_lanes_unsigned(ty) || lanes.lane == Lane::I16 && !ty.is_signed();
+        let unsigned = fills_lanes_unsigned(ty) || lanes.lane.bytes() < 4 && !ty.is_signed();
         let either = |signed_op, unsigned_op| if unsigned { unsigned_op } else { signed_op };
         let op = match op {
             Binary::And | Binary::Min if ty == ScalarType::Bool => return self.logic(Op::And, a, b),
@@ -198,16 +198,31 @@ impl Code<'_> {
         self.builder.apply(Op::And, &[value, low])
     }
 
-    /// Folds the lanes of some vectors, which go together, down to scalars.
+    /// Folds the lanes of each group of vectors, which go together, down to scalars. As the groups shrink they come to
+    /// share registers, but each folds its lanes in the same order.
     pub fn across_lanes(
         &mut self,
-        mut values: Vec<Value>,
+        mut groups: Vec<Vec<Value>>,
         mut fold: impl FnMut(&mut Self, &[Value], &[Value]) -> Vec<Value>,
-    ) -> Vec<Value> {
-        for level in (0..self.builder.ty(values[0]).lanes.ilog2()).rev() {
-            let swapped: Vec<Value> = values.iter().map(|&v| self.builder.apply(Op::Swap(1 << level), &[v])).collect();
-            values = fold(self, &values, &swapped);
+    ) -> Vec<Vec<Value>> {
+        let lanes = usize::from(self.builder.ty(groups[0][0]).lanes);
+        let together = if self.builder.target().isa == Isa::Portable { 1 } else { 2 };
+        // For each group, the registers that hold it and its first lane.
+        let mut places: Vec<(usize, usize)> = (0..groups.len()).map(|group| (group, 0)).collect();
+        for distance in (0..lanes.ilog2()).rev().map(|level| 1 << level) {
+            let merge = |pair: &[Vec<Value>]| {
+                let [own, other] = [0, distance].map(|flip| {
+                    let pick = |lane: usize| Some((lane ^ flip) + if lane & distance == 0 { 0 } else { lanes });
+                    let both = pair[0].iter().zip(&pair[pair.len() - 1]);
+                    both.map(|(&a, &b)| self.builder.shuffle(a, b, (0..lanes).map(pick))).collect::<Vec<_>>()
+                });
+                fold(self, &own, &other)
+            };
+            groups = groups.chunks(together).map(merge).collect();
+            places.iter_mut().for_each(|(at, lane)| (*at, *lane) = (*at / together, *lane + *at % together * distance));
         }
-        values.into_iter().map(|value| self.builder.extract(value, 0)).collect()
+        let extract =
+            |(at, lane): (usize, usize)| groups[at].iter().map(|&value| self.builder.extract(value, lane)).collect();
+        places.into_iter().map(extract).collect()
     }
 }

@@ -139,13 +139,19 @@ impl<'a> Code<'a> {
     /// Runs `body` once for each value of a span, with `symbol` standing for it.
     pub fn sequence(&mut self, symbol: Symbol, span: &Span, body: impl FnOnce(&mut Self)) {
         self.repeat(&span.len, Vec::new(), |code, done, _| {
-            let value = code.size(&(done + &span.lo));
-            code.bind(symbol, value);
-            code.builder.fence();
-            body(code);
-            code.values.remove(&symbol);
+            code.at_step(symbol, &(done + &span.lo), body);
             Vec::new()
         });
+    }
+
+    /// Runs `body` as one step of a sequence, in which `symbol` has some value.
+    pub fn at_step<T>(&mut self, symbol: Symbol, value: &Size, body: impl FnOnce(&mut Self) -> T) -> T {
+        let value = self.size(value);
+        self.bind(symbol, value);
+        self.builder.fence();
+        let result = body(self);
+        self.values.remove(&symbol);
+        result
     }
 
     /// Runs `body` if every size is positive.
@@ -221,7 +227,14 @@ impl<'a> Code<'a> {
         let open = |condition: &&Size| {
             !self.facts.iter().any(|fact| follows(condition, fact)) && !condition.is_nonnegative(&[])
         };
-        for condition in conditions.iter().filter(open).collect::<Vec<_>>() {
+        let open: Vec<&Size> = conditions.iter().filter(open).collect();
+        if let [only] = open[..]
+            && (-64..0).contains(&only.offset())
+        {
+            let (least, rest) = (self.builder.index(-only.offset()), self.size(&only.without_offset()));
+            return Err(self.builder.compare(Condition::Le, least, rest));
+        }
+        for condition in open {
             let value = self.size(condition);
             signs = Some(signs.map_or(value, |others| self.builder.apply(Op::Or, &[others, value])));
         }

@@ -79,7 +79,7 @@ impl Code<'_> {
         }
         let least = self.builder.bits(ty, 1 << (8 * ty.lane.bytes() - 1));
         let chosen = self.builder.select(mask, value, least);
-        self.across_lanes(vec![chosen], |code, a, b| vec![code.builder.apply(Op::Max, &[a[0], b[0]])])[0]
+        self.across_lanes(vec![vec![chosen]], |code, a, b| vec![code.builder.apply(Op::Max, &[a[0], b[0]])])[0][0]
     }
 
     /// Records a fault and leaves the function, if a scalar condition holds.

@@ -5,6 +5,7 @@ mod access;
 mod address;
 mod analysis;
 mod arithmetic;
+mod carry;
 mod code;
 mod faults;
 mod reduce;
@@ -20,6 +21,7 @@ use rustc_hash::FxBuildHasher;
 use tcomp_runtime::abi::Fault;
 
 use self::analysis::Analysis;
+use self::carry::Carrying;
 pub use self::code::Code;
 use super::{Condition, Function, FunctionId, Inst, Module, Op};
 use crate::base::{Size, Symbol, Target};
@@ -109,7 +111,13 @@ fn run(code: &mut Code, steps: &[Step]) {
     for step in steps {
         match step {
             Step::Assert(assert) => code.assert(assert),
-            Step::Repeat { symbol, span, body } => code.sequence(*symbol, span, |code| run(code, body)),
+            Step::Repeat { symbol, span, body } => {
+                let plainly = |code: &mut Code| code.sequence(*symbol, span, |code| run(code, body));
+                match Carrying::new(*symbol, body) {
+                    Some(carrying) => carrying.emit(code, *symbol, span, plainly),
+                    None => plainly(code),
+                }
+            }
             Step::Tiles { counters, body, .. } => tiles(code, counters, body),
             Step::Nest(nest) => Analysis::new(nest, code.builder.target()).emit(code),
         }

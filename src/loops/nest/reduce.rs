@@ -67,8 +67,17 @@ impl Analysis<'_> {
         }
         for (id, expr) in stage.body.iter() {
             let Node::Reduced(number) = expr.node else { continue };
-            for point in tile.points() {
-                let value = fold.result(code, &values, point, number as usize, tile.output_lanes());
+            let (points, reduction) = (tile.points(), stage.reductions[number as usize]);
+            let mut results: Vec<_> =
+                points.iter().map(|&point| fold.copies(code, &values, point, number as usize)).collect();
+            if tile.output_lanes() == 1 {
+                results = code.across_lanes(results, |code, a, b| fold.merge(code, reduction, a, b));
+            }
+            for (point, result) in points.into_iter().zip(results) {
+                let value = match result[..] {
+                    [truth] if fold.ty(reduction) == ScalarType::Bool => code.is_nonzero(truth),
+                    _ => result[result.len() - 1],
+                };
                 tile.remember(id, point, value);
             }
         }
@@ -339,8 +348,8 @@ impl Fold<'_> {
         }
     }
 
-    /// A reduction's result at a point: its accumulators merged, and their lanes too if `lanes` is 1.
-    fn result(&self, code: &mut Code, values: &[Value], point: usize, number: usize, lanes: usize) -> Value {
+    /// A reduction's accumulators at a point, merged.
+    fn copies(&self, code: &mut Code, values: &[Value], point: usize, number: usize) -> Vec<Value> {
         let nest = self.analysis.nest;
         let (reduction, innermost) = (nest.stage.reductions[number], nest.order[nest.order.len() - 1]);
         let own = self.accumulators.iter().skip(number).step_by(nest.stage.reductions.len());
@@ -352,14 +361,7 @@ impl Fold<'_> {
             };
             copies = copies.chunks(2).map(pair).collect();
         }
-        let mut merged = copies.swap_remove(0);
-        if lanes == 1 {
-            merged = code.across_lanes(merged, |code, a, b| self.merge(code, reduction, a, b));
-        }
-        match merged[..] {
-            [truth] if self.ty(reduction) == ScalarType::Bool => code.is_nonzero(truth),
-            _ => merged[merged.len() - 1],
-        }
+        copies.swap_remove(0)
     }
 }
 

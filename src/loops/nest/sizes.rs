@@ -46,10 +46,15 @@ impl Code<'_> {
     pub fn checked_size(&mut self, size: &Size) -> (Value, Value) {
         let mut overflow = self.builder.bits(Type::BOOL, size.overflows().into());
         let value = self.evaluate(size, &mut |code, op, a, b| {
-            if let Op::Add | Op::Mul = op {
-                let test = if op == Op::Add { Op::AddOverflows } else { Op::MulOverflows };
+            let mut test = |test: Op, a: Value, b: Value| {
                 let here = code.builder.op(test, Type::BOOL, &[a, b]);
                 overflow = code.builder.apply(Op::Or, &[overflow, here]);
+            };
+            match op {
+                Op::Add => test(Op::AddOverflows, a, b),
+                Op::Sub => test(Op::SubOverflows, a, b),
+                Op::Mul => test(Op::MulOverflows, a, b),
+                _ => {}
             }
             code.builder.apply(op, &[a, b])
         });
@@ -57,18 +62,20 @@ impl Code<'_> {
     }
 
     fn evaluate(&mut self, size: &Size, apply: &mut impl FnMut(&mut Self, Op, Value, Value) -> Value) -> Value {
-        let mut terms: SmallVec<[Value; 8]> = SmallVec::new();
+        let mut terms: SmallVec<[(Value, bool); 8]> = SmallVec::new();
         for term in size.terms() {
             let mut factors: SmallVec<[Value; 8]> = term.factors.iter().map(|atom| self.atom(atom, apply)).collect();
-            if term.coefficient != 1 {
+            if term.coefficient.unsigned_abs() != 1 {
                 factors.push(self.builder.index(term.coefficient));
             }
-            terms.push(self.outermost_first(Op::Mul, factors, apply));
+            terms.push((self.outermost_first(Op::Mul, factors, apply), term.coefficient == -1));
         }
-        if size.offset() != 0 || terms.is_empty() {
-            terms.push(self.builder.index(size.offset()));
-        }
-        self.outermost_first(Op::Add, terms, apply)
+        terms.sort_by_key(|&(value, is_negated)| (self.builder.depth(value), is_negated));
+        let offset = self.builder.index(size.offset());
+        terms.into_iter().fold(offset, |sum, (value, is_negated)| match is_negated {
+            true => apply(self, Op::Sub, sum, value),
+            false => apply(self, Op::Add, value, sum),
+        })
     }
 
     /// Folds values in the order that lets the most of the work leave the inner loops.

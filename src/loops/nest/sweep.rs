@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Touch};
 use super::code::Code;
 
 use super::tile::{Cursor, Edge, Tile};
@@ -34,19 +34,48 @@ impl Analysis<'_> {
         });
     }
 
-    fn parallel(&self, code: &mut Code, mut tile: Tile, depth: usize) {
+    /// Builds a nest that is one whole tile, given the values of some of its loads at each point. It gives those of
+    /// its outputs.
+    pub fn emit_tile(&self, code: &mut Code, loads: &[(ExprId, Vec<Value>)]) -> Vec<Value> {
+        let mut tile = Tile::new(self);
+        tile.given = Some(loads.iter().map(|(id, _)| *id).collect());
+        for (id, values) in loads {
+            values.iter().enumerate().for_each(|(point, value)| tile.remember(*id, point, *value));
+        }
+        let written = self.parallel(code, tile, 0);
+        code.builder.fence();
+        written
+    }
+
+    /// The loops from some depth inwards. It gives the values that are written, if the tile asks for them.
+    fn parallel(&self, code: &mut Code, mut tile: Tile, depth: usize) -> Vec<Value> {
         if depth == self.testing_depth && !tile.tested {
             return self.interior_or_border(code, tile, depth);
         }
         let next = self.nest.order[..self.nest.stage.parallel_rank()].get(depth);
-        let Some((axis, span)) = next.and_then(|&axis| Some((axis, self.nest.spans[axis].as_ref()?))) else {
+        let Some((axis, mut span)) = next.and_then(|&axis| Some((axis, self.nest.spans[axis].clone()?))) else {
             return self.finish(code, tile);
         };
         self.compute_calls_early(code, &mut tile);
-        self.sweep(code, axis, span, Vec::new(), &mut |code, cursor, none| {
-            self.parallel(code, tile.entering(axis, cursor), depth + 1);
-            none
-        });
+        let mut visit = |code: &mut Code, cursor, _| self.parallel(code, tile.entering(axis, cursor), depth + 1);
+        if let Some(points) = self.points_to_alignment(axis, &span) {
+            visit(code, Cursor { start: span.lo.clone(), count: 1, edge: Edge::Whole }, Vec::new());
+            span = Span::new(&span.lo + points, &span.len - points);
+        }
+        self.sweep(code, axis, &span, Vec::new(), &mut visit)
+    }
+
+    /// If a map's rows all start part of the way through a vector of its output, as in the interior of a grid: the
+    /// points before the next. Starting again there, no store and few loads straddle two lines of the cache.
+    fn points_to_alignment(&self, axis: usize, span: &Span) -> Option<i64> {
+        let (nest, lanes) = (self.nest, self.nest.tile.lanes as i64);
+        let is_long = span.len.as_constant()? >= 8 * lanes && nest.tile.vector == Some(axis);
+        (is_long && self.repeatable && self.interior.is_empty() && nest.stage.reductions.is_empty()).then_some(())?;
+        let (view, route) = (&nest.views[&nest.stage.outputs[0].tensor], &self.routes[&Touch::Write(0)][0]);
+        let size = view.element.bytes() as i64;
+        let start = (&route.address - &view.base).replace(Symbol::Axis(axis as u32), &span.lo);
+        let past = start.floor_rem(lanes * size).as_constant()? / size;
+        (past > 0 && route.stride(axis)? == size.into()).then_some(lanes - past)
     }
 
     /// Visits the tiles along an axis.
@@ -62,6 +91,9 @@ impl Analysis<'_> {
         let (count, width) = (tile.unroll[axis], tile.width(axis) as i64);
         let lanes = width / count as i64;
         let overlaps = lanes > 1 && self.repeatable && !stage.axes[axis].reduced;
+        if width > 1 && (lanes == 1 || count == 1) && self.nest.spans[axis].is_none() {
+            return sweep_ragged(code, (count, width), span, carried, visit);
+        }
         let whole = if span.longest().is_some_and(|most| most < width) { 0.into() } else { span.len.floor_div(width) };
         let mut carried = code.repeat(&whole, carried, |code, done, carried| {
             visit(code, Cursor { start: done * width + &span.lo, count, edge: Edge::Whole }, carried)
@@ -83,13 +115,6 @@ impl Analysis<'_> {
                     carried = code.guarded(&conditions, carried, |code, carried| visit(code, cursor, carried));
                 }
                 carried
-            }
-            // A range that keeps changing would mispredict a second loop, so its last terms are masked instead.
-            None if lanes == 1 && self.nest.spans[axis].is_none() => {
-                code.guarded(&[&span.len - 1], carried, |code, carried| {
-                    let [start, left] = [start, left].map(|size| code.settled(&size));
-                    visit(code, Cursor { start, count: count - 1, edge: Edge::Ragged(left) }, carried)
-                })
             }
             None => code.guarded(&[&left - 1, &span.len - 1], carried, |code, carried| {
                 let [start, left] = [start, left].map(|size| code.settled(&size));
@@ -140,7 +165,7 @@ impl Analysis<'_> {
     }
 
     /// Builds what is inside some loops twice: with no checks or clamps for the interior, and with them for the border.
-    fn interior_or_border(&self, code: &mut Code, mut tile: Tile, depth: usize) {
+    fn interior_or_border(&self, code: &mut Code, mut tile: Tile, depth: usize) -> Vec<Value> {
         tile.tested = true;
         let rank = self.nest.stage.parallel_rank();
         if self.nest.spans[rank..] == [None] {
@@ -176,44 +201,48 @@ impl Analysis<'_> {
         match if hopeless { Ok(false) } else { code.all_nonnegative(&conditions) } {
             Ok(interior) => {
                 tile.interior = interior;
-                self.parallel(code, tile, depth);
+                self.parallel(code, tile, depth)
             }
             Err(inside) => {
                 let arms = [true, false].map(|interior| {
                     let mut tile = tile.clone();
                     tile.interior = interior;
-                    code.arm(|code| {
-                        self.parallel(code, tile, depth);
-                        Vec::new()
-                    })
+                    code.arm(|code| self.parallel(code, tile, depth))
                 });
-                code.builder.choose(inside, false, arms);
+                code.builder.choose(inside, false, arms)
             }
         }
     }
 
-    /// Runs the reductions of one tile, computes its outputs, and only then writes them.
-    fn finish(&self, code: &mut Code, mut tile: Tile) {
+    /// Runs the reductions of one tile, and computes and writes its outputs.
+    fn finish(&self, code: &mut Code, mut tile: Tile) -> Vec<Value> {
         let stage = &self.nest.stage;
-        if !stage.reductions.is_empty() {
-            self.reduce(code, &mut tile);
-        }
         if stage.reductions.is_empty() {
-            tile.prefetch(code);
+            tile.prefetch(code)
+        } else {
+            self.reduce(code, &mut tile)
         }
         let roots: Vec<ExprId> = stage.outputs.iter().flat_map(Output::roots).collect();
-        let (nodes, points, lanes) = (self.cone(&roots), tile.points(), tile.output_lanes());
+        let (nodes, points) = (self.cone(&roots), tile.points());
+        let crowded =
+            stage.reductions.is_empty() && 2 * points.len() * stage.outputs.len() >= self.target.vector_registers();
+        // Values that wait for the others hold registers, but none may be written while it can still be read.
+        let at_once = crowded
+            && self.repeatable
+            && !roots.iter().any(|root| self.fallible[root.index()])
+            && !tile.stores_across();
         for some in self.side_by_side(&tile, &nodes) {
             tile.compute(code, &nodes, &some);
+            if at_once {
+                tile.store_all(code, &some);
+            }
         }
-        tile.raise_needed(code, &roots);
-        let values = |output: &Output| -> Vec<(usize, Value)> {
-            points.iter().map(|&point| (point, tile.operand(code, output.value, point, lanes))).collect()
-        };
-        let values: Vec<_> = stage.outputs.iter().map(values).collect();
-        for (number, values) in values.iter().enumerate() {
-            tile.store(code, number, values);
+        if !at_once {
+            tile.raise_needed(code, &roots);
+            tile.store_all(code, &points);
         }
+        let wanted = itertools::iproduct!(&stage.outputs, points).filter(|_| tile.given.is_some()).collect_vec();
+        wanted.into_iter().map(|(output, point)| tile.operand(code, output.value, point, tile.output_lanes())).collect()
     }
 
     /// A tile's points, in the batches to compute some nodes in. A built-in is a long chain of instructions, which
@@ -228,6 +257,28 @@ impl Analysis<'_> {
         let chains: Vec<&[usize]> = points.chunk_by(|&a, &b| tile.slot(call, a) == tile.slot(call, b)).collect();
         chains.chunks(chains.len().div_ceil(chains.len().div_ceil(CHAINS))).map(|some| some.concat()).collect()
     }
+}
+
+/// Visits a range that keeps changing, `count` terms or one vector at a time. A second loop for the odd terms would be
+/// mispredicted, so those are masked instead, and come first.
+fn sweep_ragged(
+    code: &mut Code,
+    (count, width): (usize, i64),
+    span: &Span,
+    carried: Vec<Value>,
+    visit: &mut Visit,
+) -> Vec<Value> {
+    code.guarded(&[&span.len - 1], carried, |code, carried| {
+        // A masked vector may as well be full.
+        let least = i64::from(count == 1);
+        let len = code.settled(&(&span.len - least));
+        let odd = code.settled(&(len.floor_rem(width) + least));
+        let head = Cursor { start: span.lo.clone(), count: (count - 1).max(1), edge: Edge::Ragged(odd.clone()) };
+        let (carried, rest) = (visit(code, head, carried), code.settled(&(odd + &span.lo)));
+        code.repeat(&len.floor_div(width), carried, |code, done, carried| {
+            visit(code, Cursor { start: done * width + rest, count, edge: Edge::Whole }, carried)
+        })
+    })
 }
 
 impl Code<'_> {

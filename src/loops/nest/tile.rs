@@ -58,6 +58,8 @@ pub struct Tile<'a> {
     pub inside: FxHashMap<usize, Value>,
     /// By route, the address at the first point.
     pub corners: FxHashMap<usize, Size>,
+    /// Set if the caller wants the values that are written: the loads whose values it has given.
+    pub given: Option<Vec<ExprId>>,
     values: Vec<Option<Value>>,
 }
 
@@ -67,8 +69,19 @@ impl<'a> Tile<'a> {
         let stage = &analysis.nest.stage;
         let (cursors, values) =
             (vec![Cursor::default(); stage.axes.len()], vec![None; stage.body.len() * analysis.points]);
-        let (troubles, inside, corners) = Default::default();
-        Tile { analysis, cursors, range: None, tested: false, interior: false, troubles, inside, corners, values }
+        let (troubles, inside, corners, given) = Default::default();
+        Tile {
+            analysis,
+            cursors,
+            range: None,
+            tested: false,
+            interior: false,
+            troubles,
+            inside,
+            corners,
+            given,
+            values,
+        }
     }
 
     /// This tile inside one more loop.
@@ -105,9 +118,10 @@ impl<'a> Tile<'a> {
                 (position * tile.lanes as i64 - i64::from(*back)).into()
             }
             _ if tile.vector == Some(axis) => (position * tile.lanes as i64).into(),
-            Edge::Ragged(left) if position > 0 || self.analysis.nest.stage.axes[axis].reduced => {
-                (left - 1).at_most(position)
+            Edge::Ragged(left) if position > 0 && self.analysis.nest.stage.axes[axis].reduced => {
+                (left - 1).at_least(0).at_most(position)
             }
+            Edge::Ragged(left) if position > 0 => (left - 1).at_most(position),
             _ => position.into(),
         }
     }
@@ -196,7 +210,11 @@ impl<'a> Tile<'a> {
             _ if self.analysis.lanes(id) == lanes => self.value(id, point),
             node => node.as_load().and_then(|load| self.broadcast(code, id, load, point, lanes)).unwrap_or_else(|| {
                 let scalar = self.value(id, point);
-                let scalar = if self.analysis.nest.narrow { code.builder.convert(scalar, Lane::I16) } else { scalar };
+                let scalar = self
+                    .analysis
+                    .nest
+                    .narrow
+                    .map_or(scalar, |bytes| code.builder.convert(scalar, Lane::integer(bytes)));
                 code.spread(scalar, lanes)
             }),
         }
@@ -254,7 +272,7 @@ impl<'a> Tile<'a> {
             Node::Load(load) => return self.load(code, id, load, point),
             node => node.operands().into_iter().map(|operand| self.operand(code, operand, point, lanes)).collect(),
         };
-        let narrow = self.analysis.nest.narrow && lanes > 1;
+        let narrow = self.analysis.nest.narrow.is_some() && lanes > 1;
         match (&body[id].node, &operands[..]) {
             (&Node::Const(bits), _) if ty.is_float() => {
                 code.builder.float(Type::new(lane_of(ty), 1), f64::from_bits(bits))
@@ -265,6 +283,11 @@ impl<'a> Tile<'a> {
             (&Node::Binary(op @ (Binary::Div | Binary::Rem), ..), &[a, b]) if !ty.is_float() => {
                 let b = self.nonzero(code, id, point, b);
                 code.binary(op, ty, a, b)
+            }
+            (&Node::Binary(op, ..), &[a, b]) if self.adds_by_multiplying(id, point) => {
+                let one = code.builder.float(code.builder.ty(a), 1.0);
+                let b = if op == Binary::Sub { code.builder.apply(Op::Neg, &[b]) } else { b };
+                code.builder.mul_add(a, one, b)
             }
             (&Node::Binary(op, ..), &[a, b]) => code.binary(op, ty, a, b),
             (&Node::Compare(op, left, _), &[a, b]) => code.compare(op, body[left].ty, a, b),
@@ -282,6 +305,14 @@ impl<'a> Tile<'a> {
             }
             (node, _) => unreachable!("{node:?} is computed elsewhere"),
         }
+    }
+
+    /// Whether to leave a sum to the multipliers, as [`Analysis::spare_sum`] is in every other vector.
+    fn adds_by_multiplying(&self, id: ExprId, point: usize) -> bool {
+        let axis = self.analysis.nest.tile.vector.filter(|_| self.analysis.spare_sum == Some(id));
+        axis.is_some_and(|axis| {
+            self.cursors[axis].count > 1 && (self.cursors[axis].count - self.analysis.position(point, axis)) % 2 == 1
+        })
     }
 
     /// A comparison or cast of exact expressions that vary along the vector, without 64-bit lanes.

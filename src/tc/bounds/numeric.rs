@@ -36,7 +36,8 @@ impl Span {
         Span(a.min(b).min(c).min(d), a.max(b).max(c).max(d))
     }
 
-    fn hull(self, other: Span) -> Span {
+    /// The least span that holds both.
+    pub fn hull(self, other: Span) -> Span {
         Span(self.0.min(other.0), self.1.max(other.1))
     }
 

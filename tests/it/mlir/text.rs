@@ -160,3 +160,10 @@ fn nesting_through_aliases_counts_too() {
     let error = ir::parse(&Context::new(), &format!("#a0 = 1\n{text}")).err().unwrap();
     assert!(error.message.contains("nested more than"), "{error}");
 }
+
+#[test]
+fn flags_print_in_one_way_however_they_were_written() {
+    let text = r#"%0 = arith.constant 1.0 : f32
+        %1 = "arith.mulf"(%0, %0) <{fastmath = #arith.fastmath< contract, none,nnan,contract>}> : (f32, f32) -> f32"#;
+    assert!(ir::print(&parse(text), Form::Custom).contains("fastmath<nnan,contract> :"));
+}

@@ -316,7 +316,8 @@ impl Generator<'_> {
         let all = self.more_dims(all, rank);
         let (mut scope, left) = (self.scope(&all), target.dims.len());
         scope.indices.iter_mut().for_each(Index::keep_whole);
-        let value = self.expr(&mut scope, ty, 1);
+        // A scatter adds term by term, so the roundings of many equal terms would all err the same way.
+        let value = if along.value > 200 { self.exact(&mut scope, ty, 1) } else { self.expr(&mut scope, ty, 1) };
         let value = self.using(&mut scope, ty, value, left);
         let mut subscripts = scope.indices[..left].iter().map(|index| index.name.clone()).collect_vec();
         subscripts[at] = match self.rng.usize(..4) {

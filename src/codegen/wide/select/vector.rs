@@ -8,8 +8,8 @@ use crate::loops::{Condition, Def, Lane, Op, Type, Value};
 
 /// An instruction for floats, doubles, one float and one double.
 type ForFloats = [Mnemonic; 4];
-/// An instruction for lanes of 16, 32 and 64 bits.
-type ForIntegers = [Mnemonic; 3];
+/// An instruction for lanes of 8, 16, 32 and 64 bits.
+type ForIntegers = [Mnemonic; 4];
 
 /// The 132, 213 and 231 forms of `a * b + c`, `a * b - c`, `-a * b + c` and `-a * b - c`.
 const FUSED: [[ForFloats; 3]; 4] = [
@@ -40,7 +40,7 @@ fn for_floats(ty: Type, mnemonics: ForFloats) -> Mnemonic {
 }
 
 fn for_integers(ty: Type, mnemonics: ForIntegers) -> Mnemonic {
-    mnemonics[ty.lane.bytes().ilog2() as usize - 1]
+    mnemonics[ty.lane.bytes().ilog2() as usize]
 }
 
 /// The one instruction that does an operation, where that is the same in both instruction sets.
@@ -54,13 +54,14 @@ fn arithmetic(op: Op, ty: Type) -> Option<Mnemonic> {
         (Op::Div, true) => floats([Vdivps, Vdivpd, Vdivss, Vdivsd]),
         (Op::PickLess, true) => floats([Vminps, Vminpd, Vminss, Vminsd]),
         (Op::PickGreater, true) => floats([Vmaxps, Vmaxpd, Vmaxss, Vmaxsd]),
-        (Op::Add, false) => integers([Vpaddw, Vpaddd, Vpaddq]),
-        (Op::Sub, false) => integers([Vpsubw, Vpsubd, Vpsubq]),
-        (Op::Mul, false) => integers([Vpmullw, Vpmulld, Vpmullq]),
-        (Op::Min, false) => integers([Vpminsw, Vpminsd, Vpminsq]),
-        (Op::Max, false) => integers([Vpmaxsw, Vpmaxsd, Vpmaxsq]),
-        (Op::UnsignedMin, false) => integers([Vpminuw, Vpminud, Vpminuq]),
-        (Op::UnsignedMax, false) => integers([Vpmaxuw, Vpmaxud, Vpmaxuq]),
+        (Op::Add, false) => integers([Vpaddb, Vpaddw, Vpaddd, Vpaddq]),
+        (Op::Sub, false) => integers([Vpsubb, Vpsubw, Vpsubd, Vpsubq]),
+        (Op::Mul, false) => integers([INVALID, Vpmullw, Vpmulld, Vpmullq]),
+        (Op::Min, false) => integers([Vpminsb, Vpminsw, Vpminsd, Vpminsq]),
+        (Op::Max, false) => integers([Vpmaxsb, Vpmaxsw, Vpmaxsd, Vpmaxsq]),
+        (Op::UnsignedMin, false) => integers([Vpminub, Vpminuw, Vpminud, Vpminuq]),
+        (Op::UnsignedMax, false) => integers([Vpmaxub, Vpmaxuw, Vpmaxud, Vpmaxuq]),
+        (Op::MulHigh, false) => Some(Vpmulhuw),
         (Op::MulHalves, false) => Some(Vpmuludq),
         _ => None,
     }
@@ -82,7 +83,7 @@ impl Selector<'_> {
                 self.define(Vxorps, ty, &[self.input(a), flipped.into()])
             }
             (Op::PickBytes, &[a, b]) => self.define(Vpshufb, ty, &[self.input(a), self.input(b)]),
-            (Op::Abs, &[a]) => self.define(for_integers(ty, [Vpabsw, Vpabsd, Vpabsq]), ty, &[self.input(a)]),
+            (Op::Abs, &[a]) => self.define(for_integers(ty, [Vpabsb, Vpabsw, Vpabsd, Vpabsq]), ty, &[self.input(a)]),
             (Op::Sqrt, &[a]) => self.unary([Vsqrtps, Vsqrtpd, Vsqrtss, Vsqrtsd], a, None),
             (Op::RsqrtEstimate, &[a]) if self.is_avx512() => {
                 self.unary([Vrsqrt14ps, Vrsqrt14pd, Vrsqrt14ss, Vrsqrt14sd], a, None)
@@ -92,10 +93,14 @@ impl Selector<'_> {
             (Op::Floor, &[a]) => self.round(a, 1),
             (Op::Ceil, &[a]) => self.round(a, 2),
             (Op::Trunc, &[a]) => self.round(a, 3),
-            (Op::Shl, &[a, b]) => self.shift_lanes([[Vpsllw, Vpslld, Vpsllq], [Vpsllvw, Vpsllvd, Vpsllvq]], a, b),
-            (Op::Shr, &[a, b]) => self.shift_lanes([[Vpsraw, Vpsrad, Vpsraq], [Vpsravw, Vpsravd, Vpsravq]], a, b),
+            (Op::Shl, &[a, b]) => {
+                self.shift_lanes([[INVALID, Vpsllw, Vpslld, Vpsllq], [INVALID, Vpsllvw, Vpsllvd, Vpsllvq]], a, b)
+            }
+            (Op::Shr, &[a, b]) => {
+                self.shift_lanes([[INVALID, Vpsraw, Vpsrad, Vpsraq], [INVALID, Vpsravw, Vpsravd, Vpsravq]], a, b)
+            }
             (Op::UnsignedShr, &[a, b]) => {
-                self.shift_lanes([[Vpsrlw, Vpsrld, Vpsrlq], [Vpsrlvw, Vpsrlvd, Vpsrlvq]], a, b)
+                self.shift_lanes([[INVALID, Vpsrlw, Vpsrld, Vpsrlq], [INVALID, Vpsrlvw, Vpsrlvd, Vpsrlvq]], a, b)
             }
             (Op::Compare(condition), &[a, b]) => self.compare(condition, a, b),
             (Op::Select, &[mask, a, b]) => self.blend(ty, mask, a, b),
@@ -160,8 +165,8 @@ impl Selector<'_> {
         let result = self.new_register(if self.is_avx512() { (Class::Mask, 4) } else { self.layout(ty) }, None);
         if !ty.lane.is_float() && !self.is_avx512() {
             let (mnemonics, inputs) = match condition {
-                Condition::Eq => ([Vpcmpeqw, Vpcmpeqd, Vpcmpeqq], self.load_last(a, b)),
-                _ => ([Vpcmpgtw, Vpcmpgtd, Vpcmpgtq], [self.input(b), self.input(a)]),
+                Condition::Eq => ([Vpcmpeqb, Vpcmpeqw, Vpcmpeqd, Vpcmpeqq], self.load_last(a, b)),
+                _ => ([Vpcmpgtb, Vpcmpgtw, Vpcmpgtd, Vpcmpgtq], [self.input(b), self.input(a)]),
             };
             return self.define_as(Kind::Plain, for_integers(ty, mnemonics), result, &inputs);
         }
@@ -173,8 +178,8 @@ impl Selector<'_> {
         };
         let mnemonic = match condition {
             _ if ty.lane.is_float() => for_floats(ty, [Vcmpps, Vcmppd, Vcmpss, Vcmpsd]),
-            Condition::Below | Condition::BelowOrEq => for_integers(ty, [Vpcmpuw, Vpcmpud, Vpcmpuq]),
-            _ => for_integers(ty, [Vpcmpw, Vpcmpd, Vpcmpq]),
+            Condition::Below | Condition::BelowOrEq => for_integers(ty, [Vpcmpub, Vpcmpuw, Vpcmpud, Vpcmpuq]),
+            _ => for_integers(ty, [Vpcmpb, Vpcmpw, Vpcmpd, Vpcmpq]),
         };
         let (a, b, predicate) = if self.as_constant(a).is_some() { (b, a, mirrored) } else { (a, b, predicate) };
         self.define_as(Kind::Plain, mnemonic, result, &[self.input(a), self.input(b), immediate(predicate)])

@@ -1,10 +1,13 @@
 //! Each thing that the scheduler does is done where it should be, for every instruction set, and gives the right answer.
 
+mod arithmetic;
+mod subscripts;
+
 use tcomp::base::{Arch, Size, Target};
 use tcomp::fuse::fuse;
 use tcomp::schedule::plan::{Nest, Step};
 use tcomp::schedule::{Hints, Schedule, schedule};
-use tcomp::{Isa, Options, loops};
+use tcomp::{Isa, Options, Program, Stage, loops};
 
 use crate::corpus::{Case, assert_close};
 
@@ -35,6 +38,11 @@ fn nests(steps: &[Step]) -> Vec<&Nest> {
         }
     }
     found
+}
+
+fn assembly(case: &Case, isa: Isa) -> String {
+    let kernel = Program::parse(&case.source).unwrap().kernel_with(&case.name, &Options::new().isa(isa)).unwrap();
+    case.call(&kernel).unwrap().emit(Stage::Asm).unwrap()
 }
 
 fn case(sizes: &str, source: &str) -> Case {
@@ -143,7 +151,7 @@ fn a_transpose_is_done_in_registers() {
 
 #[test]
 fn softmax_keeps_a_few_rows() {
-    let source = include_str!("../../examples/softmax.tc");
+    let source = include_str!("../../../examples/softmax.tc");
     check("N=101, D=301", source, stores_nothing_whole);
     assert_fires(&case("N=8192, D=1024", source), any_nest(|nest| !nest.prefetches.is_empty()));
 }
@@ -184,7 +192,9 @@ fn stencils_run_in_overlapping_tiles_and_narrow_lanes() {
     let source = "# integers: 0..256\ndef f(uint8(H, W) I) -> (O) {
         V(y, x) = I(y, x) + 4 * I(y + 1, x) + 6 * I(y + 2, x) + 4 * I(y + 3, x) + I(y + 4, x)
         O(y, x) = uint8((V(y, x) + 4 * V(y, x + 1) + 6 * V(y, x + 2) + 4 * V(y, x + 3) + V(y, x + 4) + 128) / 256) }";
-    check("H=131, W=203", source, |schedule| stores_nothing_whole(schedule) && any_nest(|nest| nest.narrow)(schedule));
+    check("H=131, W=203", source, |schedule| {
+        stores_nothing_whole(schedule) && any_nest(|nest| nest.narrow.is_some())(schedule)
+    });
 }
 
 #[test]
@@ -316,7 +326,20 @@ fn a_periodic_or_mirrored_border_leaves_an_interior() {
 #[test]
 fn gradients_and_extremes_of_bytes_use_narrow_lanes() {
     let gradient = "def f(uint8(N) I) -> (O) { O(x) = uint8(min(255, abs(I(x + 2) - I(x)) + abs(255 * I(x + 1)))) }";
-    check("N=99", gradient, any_nest(|nest| nest.narrow));
+    check("N=99", gradient, any_nest(|nest| nest.narrow.is_some()));
     let dilation = "def f(uint8(H, W) I) -> (O) { O(y, x) max=! I(y + u, x + v) where u in 0:5, v in 0:5 }";
-    check("H=9, W=99", dilation, any_nest(|nest| nest.narrow));
+    check("H=9, W=99", dilation, any_nest(|nest| nest.narrow.is_some()));
+}
+
+#[test]
+fn a_chunk_that_is_joined_with_another_axis_is_not_cut_into_tiles() {
+    let source = "def f(inout int32(N, N, M) T, uint8(K) At, int32(K, L) X) -> (s) {
+        s = 0    T(i, j, At(k)) += X(k, l) * T(i, j, k) where i in 0:N, j in 0:N }";
+    check("N=5, M=4, K=4, L=3", source, |_| true);
+}
+
+#[test]
+fn a_subscript_may_be_far_out_of_reach() {
+    let source = "def f(float(N) A) -> (Y) { Y(i) = pad(A(i - 4611686018427387903), 2) + A(i) where i in 0:N }";
+    check("N=19", source, |_| true);
 }

@@ -1,0 +1,187 @@
+//! Spares a tensor that is written in parts from being written more than once.
+//!
+//! ```text
+//! before:  float(N, 2) Y    Y(i, 0) = a    Y(i, 1) = b       after:  Y(i, c) = c == 0 ? a : b
+//! ```
+//! Neighbouring channels are written together, and what a statement or a loop will replace unread is not filled first.
+//! A stage that has nothing left to do stays, with an empty range, so that a schedule file's numbers hold.
+
+use cranelift_entity::EntityRef;
+
+use super::plan::MAX_CHANNELS;
+use super::stages::axis_up_to;
+use super::storage::{SlotId, Storage};
+use crate::base::size::Interval;
+use crate::base::{ScalarType, Size, Symbol};
+
+use crate::tc::sharing::whole_output;
+use crate::tc::{Compare, ExprId, For, Func, Node, Op, Output, Stage, Subscript};
+
+/// How many operations after a stage are searched for those that replace what it writes.
+const HORIZON: usize = 16;
+
+/// Rewrites the operations of a function, whose buffers have been assigned.
+pub fn write_once(func: &Func, storage: &Storage, ops: &mut [Op]) {
+    let pass = Pass { func, storage };
+    for step in [Pass::join_channels, Pass::trim] {
+        for at in 0..ops.len() {
+            let end = ops.len().min(at + HORIZON);
+            if let [Op::Stage(stage), later @ ..] = &mut ops[at..end] {
+                step(&pass, stage, later);
+            }
+        }
+    }
+}
+
+struct Pass<'a> {
+    func: &'a Func,
+    storage: &'a Storage,
+}
+
+/// Whether a stage is a plain map with one output.
+fn is_plain(stage: &Stage) -> bool {
+    stage.reductions.is_empty() && matches!(stage.outputs[..], [Output { scatter: None, unproved: 0, .. }])
+}
+
+impl Pass<'_> {
+    fn slot(&self, stage: &Stage) -> SlotId {
+        self.storage.slot(stage.outputs[0].tensor)
+    }
+
+    /// The subscripts of a stage's reads of a buffer.
+    fn reads<'s>(&self, stage: &'s Stage, slot: SlotId) -> impl Iterator<Item = &'s Vec<Subscript>> {
+        stage.loads().filter(move |(_, load)| self.storage.slot(load.tensor) == slot).map(|(_, load)| &load.subscripts)
+    }
+
+    /// Gives a stage the work of those after it that write the next elements along the last dimension.
+    fn join_channels(&self, first: &mut Stage, later: &mut [Op]) -> Option<()> {
+        let slot = self.slot(first);
+        let suits =
+            |stage: &Stage| is_plain(stage) && self.slot(stage) == slot && self.reads(stage, slot).next().is_none();
+        let (last, others) = first.outputs[0].subscripts.split_last().filter(|_| suits(first))?;
+        let (last, extent) = (last.exact()?.clone(), self.func.tensors[first.outputs[0].tensor].shape.last()?);
+        let pitch = match last.terms() {
+            [] => extent.as_constant()?,
+            [term] => term.coefficient,
+            _ => return None,
+        };
+        let channels = usize::try_from(pitch).ok().filter(|channels| (2..=MAX_CHANNELS).contains(channels))?;
+        let stages = later.iter_mut().filter(|op| !matches!(op, Op::Assert(_))).map_while(|op| match op {
+            Op::Stage(stage) => Some(stage),
+            _ => None,
+        });
+        let rest: Vec<&mut Stage> = stages.take(channels - 1).collect();
+        let bounds =
+            |stage: &Stage| stage.axes.iter().map(|axis| (axis.lo.clone(), axis.hi.clone())).collect::<Vec<_>>();
+        let follows = |(stage, channel): (&&mut Stage, i64)| {
+            let own = stage.outputs[0].subscripts.split_last();
+            suits(stage) && bounds(stage) == bounds(first) && own == Some((&Subscript::Exact(&last + channel), others))
+        };
+        (rest.len() == channels - 1 && rest.iter().zip(1..).all(follows) && (1..64).contains(&first.axes.len()))
+            .then_some(())?;
+
+        // The last stage does the work, since the checks on sizes for all of them come before it.
+        let (mut joined, channel) = (first.clone(), Size::axis(first.axes.len()));
+        joined.axes.push(axis_up_to("channel", &pitch.into()));
+        joined.outputs[0].subscripts[others.len()] = Subscript::Exact(last + &channel);
+        for (stage, number) in rest.iter().zip(1..) {
+            let (body, place, mut new) = (&mut joined.body, stage.place, Vec::<ExprId>::new());
+            for (id, expr) in stage.body.iter() {
+                new.push(body.add(
+                    expr.node.map(|operand| new[operand.index()], Size::clone),
+                    expr.ty,
+                    stage.body.place(id),
+                ));
+            }
+            let [channel, number] =
+                [channel.clone(), number.into()].map(|size| body.add(Node::Exact(size), ScalarType::I64, place));
+            let is_own = body.add(Node::Compare(Compare::Eq, channel, number), ScalarType::Bool, place);
+            let (own, others) = (new[stage.outputs[0].value.index()], joined.outputs[0].value);
+            joined.outputs[0].value = body.add(Node::Select(is_own, own, others), body[own].ty, place);
+        }
+        let mut all: Vec<&mut Stage> = [first].into_iter().chain(rest).collect();
+        all.iter_mut().for_each(|stage| stage.axes[0].hi = stage.axes[0].lo.clone());
+        *all[channels - 1] = joined;
+        Some(())
+    }
+
+    /// Shortens a stage that writes a whole tensor by what later operations replace before anything reads it.
+    fn trim(&self, stage: &mut Stage, later: &mut [Op]) -> Option<()> {
+        let axes = whole_output(self.func, stage, &stage.outputs[0]).filter(|_| is_plain(stage))?;
+        let slot = (!stage.body.fallible().contains(&true)).then(|| self.slot(stage))?;
+        for op in &*later {
+            let is_read =
+                op.stages().iter().any(|stage| self.reads(stage, slot).next().is_some() || stage.is_scatter());
+            let replaced = match op {
+                Op::For(sequence) => self.replaced_by_loop(sequence, slot),
+                Op::Group(group) if let [Op::For(sequence)] = &group.body[..] => self.replaced_by_loop(sequence, slot),
+                Op::Stage(later) if !is_read => self.replaced(later, slot),
+                _ => None,
+            };
+            if let Some((dimension, part)) = replaced {
+                let axis = &mut stage.axes[axes[dimension]];
+                let left = axis.interval()?;
+                if (&left.first - &part.first).is_nonnegative(&[]) {
+                    axis.lo = Subscript::Exact(left.first.at_least(part.last + 1));
+                } else if (&part.last - &left.last).is_nonnegative(&[]) {
+                    axis.hi = Subscript::Exact((left.last + 1).at_most(part.first));
+                }
+            }
+            (!is_read).then_some(())?;
+        }
+        Some(())
+    }
+
+    /// A dimension and a part of it, if a stage writes all the elements of a buffer that lie in that part.
+    fn replaced(&self, stage: &Stage, slot: SlotId) -> Option<(usize, Interval)> {
+        let output =
+            stage.outputs.iter().find(|output| self.storage.slot(output.tensor) == slot && output.scatter.is_none())?;
+        let (ranges, mut used, mut parts) = (stage.ranges(), 0, Vec::new());
+        for (dimension, extent) in self.func.tensors[output.tensor].shape.iter().enumerate() {
+            let subscript = output.subscripts[dimension].exact()?;
+            (used & subscript.axes() == 0 && leaves_no_gaps(stage, subscript)).then_some(())?;
+            used |= subscript.axes();
+            let part = subscript.interval(&ranges);
+            parts.push((part == Interval::up_to(&0.into(), extent), dimension, part));
+        }
+        parts.sort_by_key(|(is_whole, ..)| *is_whole);
+        let ((_, dimension, part), others) = parts.split_first()?;
+        (used == stage.parallel_axes() && others.iter().all(|(is_whole, ..)| *is_whole))
+            .then(|| (*dimension, part.clone()))
+    }
+
+    /// Likewise for a loop that writes one slice at each step, and reads only those that it has passed.
+    fn replaced_by_loop(&self, sequence: &For, slot: SlotId) -> Option<(usize, Interval)> {
+        let step = Size::from(Symbol::Step(sequence.step));
+        let (writer, (dimension, part)) = sequence.body.iter().enumerate().find_map(|(at, op)| match op {
+            Op::Stage(stage) => Some((at, self.replaced(stage, slot)?)),
+            _ => None,
+        })?;
+        let offset = (&part.first - &step).as_constant().filter(|_| part.first == part.last)?;
+        let stays_behind = |(at, op): (usize, &Op)| {
+            op.stages().into_iter().all(|stage| {
+                let passed =
+                    |size: &Size| (&part.first - size - i64::from(at <= writer)).is_nonnegative(&stage.ranges());
+                !stage.is_scatter() && self.reads(stage, slot).all(|read| read[dimension].exact().is_some_and(passed))
+            })
+        };
+        let all = Interval::up_to(&(&sequence.lo + offset), &(&sequence.hi + offset));
+        sequence.body.iter().enumerate().all(stays_behind).then_some((dimension, all))
+    }
+}
+
+/// Whether a subscript takes every value from its least to its greatest: `t + 1`, `N + j`, or `3 * j + c`.
+fn leaves_no_gaps(stage: &Stage, subscript: &Size) -> bool {
+    let step = |axis: usize| super::route::small_step(subscript, axis);
+    match super::job::each_axis(subscript.axes()).collect::<Vec<_>>()[..] {
+        [] => true,
+        [axis] => step(axis) == Some(1),
+        [outer, inner] => {
+            step(inner) == Some(1)
+                && step(outer)
+                    .map(Size::constant)
+                    .is_some_and(|step| step.offset() > 0 && Some(step) == stage.axes[inner].length())
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,122 @@
+//! Rewrites a map of small integers and bools so that it is right in lanes of 8 or 16 bits.
+//!
+//! Sums, products and bit operations get their low bits right whatever the high ones are. Other operations need
+//! operands that fit the lanes. There are no masks: a bool is 0 or 1, and comparisons and choices are arithmetic.
+
+use cranelift_entity::EntityRef;
+
+use crate::base::{Place, ScalarType, Size};
+use crate::tc::bounds::Span;
+use crate::tc::{Binary, Body, Compare, Expr, ExprId, Node, Stage, Unary};
+
+/// The integer type of some bytes that holds some values, if one does.
+pub fn holding(span: Span, bytes: usize) -> Option<ScalarType> {
+    let types = [ScalarType::U8, ScalarType::I8, ScalarType::U16, ScalarType::I16];
+    types.into_iter().find(|ty| ty.bytes() == bytes && span.within(Span::of(*ty)))
+}
+
+/// A stage for lanes of some bytes along an axis, given the values of its nodes. Its bools must be held in bytes.
+pub fn rewritten(stage: &Stage, axis: usize, values: &[Span], bytes: usize) -> Option<Stage> {
+    let (used, mut new, mut suits) = (stage.body.axes_used(0), stage.clone(), true);
+    new.rebuild(Size::clone, |body, old, expr, place| {
+        let mut lanes =
+            Lanes { body, place, bytes, unsigned: if bytes == 1 { ScalarType::U8 } else { ScalarType::U16 } };
+        let operands: Vec<Span> =
+            stage.body[old].node.operands().iter().map(|operand| values[operand.index()]).collect();
+        let varies = used[old.index()] & 1 << axis != 0;
+        let id = match &expr.node {
+            _ if !suits => None,
+            Node::Load(_) if expr.ty == ScalarType::Bool => Some(lanes.bool_from_byte(expr.node, varies)),
+            _ if !varies => Some(lanes.add(expr.node, expr.ty)),
+            _ => lanes.node(expr, &operands),
+        };
+        suits &= id.is_some();
+        id.unwrap_or(ExprId::new(0))
+    });
+    let varies = |id: ExprId| used[id.index()] & 1 << axis != 0;
+    (suits && stage.outputs.iter().all(|output| varies(output.value))).then_some(new)
+}
+
+/// Adds nodes to a body.
+struct Lanes<'a> {
+    body: &'a mut Body,
+    place: Place,
+    bytes: usize,
+    unsigned: ScalarType,
+}
+
+impl Lanes<'_> {
+    fn add(&mut self, node: Node, ty: ScalarType) -> ExprId {
+        self.body.add(node, ty, self.place)
+    }
+
+    /// A bool that is the same in all lanes as 0 or 1, and anything else as it is.
+    fn number(&mut self, id: ExprId) -> ExprId {
+        if self.body[id].ty == ScalarType::Bool { self.add(Node::Cast(id), ScalarType::I32) } else { id }
+    }
+
+    fn binary(&mut self, op: Binary, a: ExprId, b: ExprId, ty: ScalarType) -> ExprId {
+        let node = Node::Binary(op, self.number(a), self.number(b));
+        self.add(node, ty)
+    }
+
+    fn with_one(&mut self, op: Binary, a: ExprId) -> ExprId {
+        let one = self.add(Node::Const(1), ScalarType::I32);
+        self.binary(op, a, one, self.unsigned)
+    }
+
+    fn bool_from_byte(&mut self, load: Node, varies: bool) -> ExprId {
+        let byte = self.add(load, ScalarType::U8);
+        if varies { self.with_one(Binary::Min, byte) } else { self.add(Node::Cast(byte), ScalarType::Bool) }
+    }
+
+    /// What stands for a node that varies, whose operands have these values.
+    fn node(&mut self, Expr { node, ty }: Expr, operands: &[Span]) -> Option<ExprId> {
+        (!ty.is_float() && ty.bytes() < 8).then_some(())?;
+        let (is_bool, has_products) = (ty == ScalarType::Bool, self.bytes == 2);
+        let ty = if is_bool { self.unsigned } else { ty };
+        let first = operands.first().and_then(|span| holding(*span, self.bytes));
+        let all = operands.iter().copied().reduce(Span::hull).and_then(|span| holding(span, self.bytes));
+        let constant = |by: ExprId, limits: std::ops::Range<i128>| {
+            self.body.integer(by).filter(|by| has_products && limits.contains(by))
+        };
+        Some(match node {
+            Node::Load(_) | Node::Unary(Unary::Neg, _) => self.add(node, ty),
+            Node::Cast(from) if is_bool => first.map(|_| self.with_one(Binary::Min, from))?,
+            Node::Cast(_) => self.add(node, ty),
+            Node::Unary(Unary::Not, a) if is_bool => self.with_one(Binary::Xor, a),
+            Node::Unary(Unary::Not, _) => self.add(node, ty),
+            Node::Unary(Unary::Abs, _) => self.add(node, first?),
+            Node::Binary(op, a, b) => {
+                let ty = match op {
+                    Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor => ty,
+                    Binary::Mul => has_products.then_some(ty)?,
+                    Binary::Shl => constant(b, 0..16).map(|_| ty)?,
+                    Binary::Shr => constant(b, 0..16).and(first)?,
+                    Binary::Div | Binary::Rem => constant(b, 1..1 << 15).and(first)?,
+                    Binary::Min | Binary::Max => all?,
+                };
+                self.binary(op, a, b, ty)
+            }
+            Node::Compare(op, a, b) => {
+                let (ty, (a, b)) = (all?, if op == Compare::Le { (b, a) } else { (a, b) });
+                // `b` differs from the lesser of the two just where `a < b`.
+                let other =
+                    if matches!(op, Compare::Lt | Compare::Le) { self.binary(Binary::Min, a, b, ty) } else { a };
+                let difference = self.binary(Binary::Xor, other, b, ty);
+                let differs = self.with_one(Binary::Min, difference);
+                if matches!(op, Compare::Le | Compare::Eq) { self.with_one(Binary::Xor, differs) } else { differs }
+            }
+            Node::Select(condition, a, b) => {
+                let condition = self.number(condition);
+                let (mask, change) = (
+                    self.add(Node::Unary(Unary::Neg, condition), ScalarType::I32),
+                    self.binary(Binary::Xor, a, b, ScalarType::I32),
+                );
+                let change = self.binary(Binary::And, mask, change, ScalarType::I32);
+                self.binary(Binary::Xor, change, b, ty)
+            }
+            _ => return None,
+        })
+    }
+}

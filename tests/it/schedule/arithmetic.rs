@@ -1,0 +1,72 @@
+//! Narrow lanes, values that stay in registers, and the choice of units.
+
+use tcomp::Isa;
+
+use super::{any_nest, assembly, case, check};
+
+fn bytes_wide(bytes: usize) -> impl Fn(&tcomp::schedule::Schedule) -> bool {
+    any_nest(move |nest| nest.narrow == Some(bytes))
+}
+
+#[test]
+fn bytes_are_compared_and_chosen_in_their_own_lanes() {
+    let values = ["a < b ? a : b ^ 5", "a >= 7 && b != a || s", "a == b ? s : !(a <= 0)", "min(a, ~b)", "bool(a)"];
+    for (ty, value) in itertools::iproduct!(["int8", "uint8"], values) {
+        let source = format!(
+            "# integers: -128..128\ndef f({ty}(N) A, {ty}(N) B, bool s) -> (Y) {{
+                Y(i) = {value} where a = A(i), b = B(i) }}"
+        );
+        check("N=200", &source, bytes_wide(1));
+    }
+    check("N=200", "def f(bool(N) A, bool(N) B) -> (Y) { Y(i) = A(i) && !B(i) }", bytes_wide(1));
+}
+
+#[test]
+fn small_integers_are_divided_by_constants_in_16_bits() {
+    let values = ["uint8(U(i) * U(i) / 255)", "int8(S(i) / 7)", "int16(S(i) * 100 % 10)", "S(i) < U(i)"];
+    for value in values {
+        let source = format!("# integers: -128..128\ndef f(uint8(N) U, int8(N) S) -> (Y) {{ Y(i) = {value} }}");
+        check("N=200", &source, bytes_wide(2));
+    }
+}
+
+#[test]
+fn a_scan_keeps_its_last_result_in_a_register() {
+    let source = "def f(float(N) A) -> (Y) { float(N) Y    for t in 0:N { Y(t) = pad(Y(t - 1), 0) + A(t) } }";
+    check("N=37", source, |_| true);
+    let text = assembly(&case("N=37", source), Isa::Avx2);
+    let last_steps = text[..text.find("jl ").unwrap()].lines().rev().take(5);
+    assert_eq!(
+        last_steps.filter(|line| line.ends_with(']') && line.contains("xmm")).count(),
+        1,
+        "only A is read:\n{text}"
+    );
+}
+
+#[test]
+fn only_the_last_write_is_taken_from_a_register() {
+    let bodies = [
+        "s = 0.0    for t in 0:N { s = 0.5 * s + A(t)    Y(t) = s    s = s - 1 }",
+        "for t in 1:N { Y(t) = Y(t - 1) + A(t)    Y(t) = Y(t) - Y(t - 1) * 0.5 }",
+        "for t in 1:N { Y(t) = Y(t - 1) + A(t)    Y(N - t) = A(t) }",
+        "for t in 2:N { Y(t) = Y(t - 1) - Y(t - 2) + A(t) }",
+    ];
+    for body in bodies {
+        check("N=21", &format!("def f(float(N) A) -> (Y) {{ float(N) Y    {body} }}"), |_| true);
+    }
+}
+
+#[test]
+fn terms_that_only_add_use_the_multipliers_too() {
+    let source = "def f(float(N, N) A, float(N, N) B) -> (C) { C(m, n) min=! A(m, k) + B(k, n) }";
+    check("N=48", source, |_| true);
+    let text = assembly(&case("N=48", source), Isa::Avx2);
+    assert!(text.contains("vfmadd") && text.contains("vaddps"), "{text}");
+}
+
+#[test]
+fn sums_of_several_rows_are_folded_together() {
+    let source = "def f(float(M, K) A, float(N, K) B) -> (C) { C(m, n) +=! A(m, k) * B(n, k) }";
+    check("M=2, N=4, K=64", source, any_nest(|nest| nest.tile.vector == Some(2)));
+    assert!(assembly(&case("M=2, N=4, K=64", source), Isa::Avx2).contains("vblendps"));
+}

@@ -1,0 +1,95 @@
+//! Guards, wraps, reshapes, channels and gathers.
+
+use tcomp::Isa;
+
+use super::{any_nest, assembly, case, check, nests, says};
+
+#[test]
+fn a_concatenation_is_cut_into_plain_copies() {
+    let source = "def f(float(H, M) A, float(H, N) B) -> (Y) {
+        Y(i, j) = j < M ? A(i, j) : B(i, j - M) where j in 0:M + N }";
+    for sizes in ["H=3, M=37, N=50", "H=3, M=100, N=1"] {
+        check(sizes, source, |schedule| nests(&schedule.steps).len() == 2 && !says("checks")(schedule));
+    }
+}
+
+#[test]
+fn a_roll_is_cut_where_it_wraps() {
+    let source = "def f(float(H, W) A) -> (Y) {
+        Y(i, j) = A((i + H / 2) % H, (j + W / 3) % W) where i in 0:H, j in 0:W }";
+    check("H=35, W=67", source, |schedule| nests(&schedule.steps).len() == 4);
+}
+
+#[test]
+fn the_pieces_of_a_temporary_leave_each_other_alone() {
+    let source = "def f(float(H, M) A, float(H, N) B) -> (Y) {
+        T(i, j) = j < M ? exp(A(i, j)) : exp(B(i, j - M)) where j in 0:M + N
+        Z(i) +=! T(i, j)    Y(i, j) = T(i, j) / Z(i) }";
+    check("H=40, M=19, N=21", source, |schedule| nests(&schedule.steps).len() >= 4);
+}
+
+#[test]
+fn a_reshape_reads_consecutive_elements() {
+    let source = "def f(float(C, H, W) A) -> (Y) { Y(p) = A(p / (H * W), p / W % H, p % W) where p in 0:C * H * W }";
+    let is_linear = any_nest(|nest| {
+        nest.stage.loads().all(|(_, load)| load.subscripts[2].exact().is_some_and(|size| size.as_symbol().is_some()))
+    });
+    check("C=3, H=5, W=7", source, is_linear);
+}
+
+#[test]
+fn channels_are_moved_as_whole_pixels() {
+    for ty in ["uint8", "int8", "int16", "float", "double"] {
+        for channels in 2..=4 {
+            let last = channels - 1;
+            let source = format!(
+                "# integers: -100..100\ndef f({ty}(N, {channels}) A, {ty}({channels}, N) B) -> (Pixels, Planes) {{
+                    Pixels(i, c) = max(B(c, i), A(i, {last} - c))    Planes(c, i) = A(i, c) + B(c, i) }}"
+            );
+            check("N=75", &source, |_| true);
+        }
+    }
+    let planes = case("N=1024", "def f(uint8(3, N) A) -> (Y) { Y(i, c) = A(c, i) }");
+    assert_eq!(assembly(&planes, Isa::Avx2).matches("vpextrb").count(), 0);
+}
+
+#[test]
+fn channels_that_are_written_one_by_one_take_one_pass() {
+    let source = "def f(float(N) A) -> (Y, Z) {
+        float(N, 3) Y    Y(i, 0) = A(i)    Y(i, 1) = 2 * A(i)    Y(i, 2) = -A(i)
+        float(2 * N) Z    Z(2 * i) = A(i)    Z(2 * i + 1) = 1 - A(i) }";
+    check("N=45", source, |schedule| nests(&schedule.steps).len() == 2);
+}
+
+#[test]
+fn what_is_replaced_unread_is_not_filled() {
+    let parts = "def f(float(H, N) A) -> (Y) { float(H, 2 * N) Y    Y(i, j) = A(i, j)    Y(i, N + j) = -A(i, j) }";
+    check("H=3, N=19", parts, |schedule| nests(&schedule.steps).len() == 2);
+    let gap = parts.replace("2 * N)", "2 * N + 5)").replace("N + j", "N + 2 + j");
+    check("H=3, N=19", &gap, |schedule| nests(&schedule.steps).len() == 3);
+    let ahead = "def f(float(N) A) -> (Y) { float(N) Y    for t in 0:N { Y(t) = pad(Y(t + 1), 1) + A(t) } }";
+    check("N=19", ahead, |schedule| nests(&schedule.steps).len() == 2);
+    check("N=19", &ahead.replace("t + 1", "t - 1"), |schedule| nests(&schedule.steps).len() == 1);
+}
+
+#[test]
+fn a_gather_reads_its_list_of_indices() {
+    let source = "# integers: 0..9\ndef f(float(M) A, int32(N) At) -> (Y) { Y(i) = exp(A(At(i))) }";
+    check("M=9, N=64", source, |_| true);
+    assert!(!assembly(&case("M=9, N=64", source), Isa::Avx2).contains("vgather"));
+}
+
+#[test]
+fn a_large_transpose_uses_whole_lines() {
+    let source = "def f(float(M, N) A) -> (Y) { Y(j, i) = A(i, j) }";
+    check("M=300, N=270", source, any_nest(|nest| nest.tile.unroll.contains(&16)));
+}
+
+#[test]
+fn the_interior_of_a_grid_is_written_in_aligned_vectors() {
+    let source = "def f(float(H, W) A) -> (Y) {
+        float(H, W) Y    Y(i, j) = A(i, j - 1) + A(i, j + 1) where i in 0:H, j in 1:W - 1 }";
+    check("H=3, W=160", source, |_| true);
+    let text = assembly(&case("H=3, W=160", source), Isa::Avx2);
+    assert!(text.contains("+0x20], ymm") && !text.contains("+0x24], ymm"), "{text}");
+}
