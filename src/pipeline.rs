@@ -68,7 +68,10 @@ impl Pipeline<'_> {
     /// Loop orders, tiles, threads and buffers.
     pub fn scheduled(&self) -> Result<(Schedule, fuse::Report)> {
         let (func, report) = self.fused()?;
-        Ok((schedule::schedule(&func, &self.specialisation.strides, self.target, self.hints), report))
+        Ok((
+            schedule::schedule(&func, &self.specialisation.strides, self.target, self.hints, loops::math::price),
+            report,
+        ))
     }
 
     /// The loop IR, and what its caller must know.

@@ -280,6 +280,10 @@ impl Planner<'_> {
         nest.sums = self.room_for_sums(&nest);
         let parts = pieces.iter().map(|piece| pieces::part(&nest, piece)).collect_vec();
         let nests = if parts.is_empty() { vec![nest] } else { parts };
+        let nests = nests
+            .into_iter()
+            .flat_map(|nest| pieces::peeled(&nest, &self.guess).map_or_else(|| vec![nest], Vec::from))
+            .collect_vec();
         let nests =
             nests.into_iter().flat_map(|nest| self.in_narrow_lanes(&nest).map_or_else(|| vec![nest], Vec::from));
         nests.map(|nest| Step::Nest(Box::new(nest))).collect()

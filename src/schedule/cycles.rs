@@ -301,7 +301,8 @@ impl<'a> Estimator<'a> {
 
     /// One pass of it.
     fn pass(&self, shape: Shape) -> f64 {
-        let work = shape.total(&self.terms) + self.at_borders(shape) + Work::new(0.0, -self.shared_by_windows(shape));
+        let shared = self.shared_by_windows(shape);
+        let work = shape.total(&self.terms) + self.at_borders(shape) + Work::new(0.0, -shared);
         // Vectors come from further away than broadcast elements do.
         let vectors = self.terms.iter().filter(|(axes, _)| self.vector.is_some_and(|axis| axes & 1 << axis != 0));
         let lines = |access: &&Access| {
@@ -312,10 +313,13 @@ impl<'a> Estimator<'a> {
                     .fold(0, |all, axis| all | 1 << axis),
             )
         };
+        // A plain window does little but wait for them.
+        let parallel = self.profile.job.stage.parallel_axes() & self.profile.job.long_axes();
+        let spared = if self.operands.iter().all(|axes| parallel & !axes == 0) { 0.1 * shared } else { 0.0 };
         let waiting = 0.04 * shape.total(vectors).memory + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
         let busy =
             (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape) * self.crowding(shape);
-        busy.max(LATENCY) + 0.15 * busy.min(LATENCY)
+        busy.max(LATENCY) + 0.15 * busy.min(LATENCY) - spared
     }
 
     /// A long chain of instructions keeps the units busy only beside others.

@@ -5,10 +5,13 @@
 //! before:  for t { Y(b, t) = Y(b, t - 1) + X(b, t) }     after:  in parallel over slices of b { for t { .. } }
 //! ```
 
+use itertools::Itertools;
+
 use super::Planner;
 use super::cache::PARALLEL_CYCLES;
-use super::job::Job;
-use super::plan::{Span, Step};
+use super::job::{Job, each_axis};
+use super::plan::{RegisterTile, Span, Step};
+use super::work::builtin;
 
 use crate::base::Size;
 use crate::tc::sharing::independent_axes;
@@ -34,6 +37,17 @@ impl Slices {
     pub fn confine(&mut self, job: &mut Job) {
         let axis = self.axes.next().expect("one for each stage");
         (job.spans[axis], job.extents[axis]) = (Some(self.span.clone()), self.length);
+    }
+
+    /// Widens the tile of a map to the whole of a short slice, so that its values can stay in registers between steps.
+    pub fn cover(&self, job: &Job, tile: &mut RegisterTile) {
+        let axis =
+            each_axis(job.long_axes()).exactly_one().ok().filter(|&axis| job.spans[axis].as_ref() == Some(&self.span));
+        if let Some(axis) =
+            axis.filter(|_| self.length <= FEW && job.stage.reductions.is_empty() && !job.stage.is_scatter())
+        {
+            tile.unroll[axis] = (self.length as usize).div_ceil(tile.lanes);
+        }
     }
 }
 
@@ -64,13 +78,16 @@ impl Planner<'_> {
         let length = match (along_rows(&axes), reuses) {
             (true, _) => ((extent / SLICES / 64.0).ceil() * 64.0).min(LONGEST_SLICE),
             (false, true) => (extent / 4.0 / 8.0).ceil() * 8.0,
-            (false, false) => {
-                if step / extent > 64.0 {
-                    1.0
-                } else {
-                    8.0
-                }
+            (false, false) if step / extent > 64.0 => 1.0,
+            // A few rows hide each other's waits, and a built-in wants whole vectors of them.
+            (false, false)
+                if stages
+                    .iter()
+                    .any(|stage| stage.body.iter().any(|(_, expr)| builtin(&expr.node, expr.ty).is_some())) =>
+            {
+                FEW
             }
+            (false, false) => FEW / 2.0,
         };
         let counter = self.memory.local(format!("{}_slice", axis.name));
         let span = Span::new(0.into(), whole.clone()).tile(&counter.into(), length as i64);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lifetimes::Lifetimes;
 use super::plan::{SCRATCH, SHARED, Schedule, Span, Step, View, argument};
@@ -15,8 +15,9 @@ use crate::tc::{Func, Tensor, TensorId};
 /// Buffers start on cache lines, and each is followed by one, for a vector that reaches past its end.
 const LINE: i64 = 64;
 
-/// Buffers after this many have their unknown sizes rounded up, so that the expression for the total stays small.
-const MAX_EXACT_BUFFERS: usize = 256;
+/// After this many different unknown sizes, further ones are rounded up. Buffers of one size can take turns, and the
+/// expression for the total stays small.
+const MAX_EXACT_SIZES: usize = 12;
 
 /// The memory of one kernel.
 pub struct Memory<'a> {
@@ -32,6 +33,7 @@ pub struct Memory<'a> {
     addresses: FxHashMap<SlotId, Symbol>,
     /// Each shared buffer's address, name and shape, and its size in bytes.
     shared: Vec<(Symbol, (String, Vec<Size>), Size)>,
+    exact_sizes: FxHashSet<Size>,
     scratch_used: Size,
     next_local: u32,
     schedule: Schedule,
@@ -50,7 +52,7 @@ fn padded(bytes: &Size) -> Size {
 impl<'a> Memory<'a> {
     /// `strides` are those of the arguments.
     pub fn new(storage: Storage, strides: &'a [Vec<Size>], chunked: &'a Chunked, constant: &'a [usize]) -> Memory<'a> {
-        let (steps, addresses, shared, scratch_used) = Default::default();
+        let (steps, addresses, shared, exact_sizes, scratch_used) = Default::default();
         let schedule = Schedule { addresses: strides.len(), ..Schedule::default() };
         let (lifetimes, next_local) = (Lifetimes::new(), 4 + strides.len() as u32);
         Memory {
@@ -62,6 +64,7 @@ impl<'a> Memory<'a> {
             constant,
             addresses,
             shared,
+            exact_sizes,
             scratch_used,
             next_local,
             schedule,
@@ -139,11 +142,13 @@ impl<'a> Memory<'a> {
         self.schedule.steps.push(Step::Repeat { symbol, span: Span::new(0.into(), unfilled.into()), body });
     }
 
-    fn enough_for(&self, bytes: &Size) -> Size {
+    fn enough_for(&mut self, bytes: &Size) -> Size {
         let most = bytes.interval(&self.steps).last;
-        let is_crowded = self.shared.len() + self.schedule.tiled.len() > MAX_EXACT_BUFFERS;
-        let coarse = (is_crowded && most.as_constant().is_none()).then(|| most.magnitude()).flatten();
-        padded(&coarse.unwrap_or_else(|| most.at_least(0)))
+        if most.as_constant().is_none() && self.exact_sizes.len() < MAX_EXACT_SIZES {
+            self.exact_sizes.insert(most.clone());
+        }
+        let is_exact = most.as_constant().is_some() || self.exact_sizes.contains(&most);
+        padded(&(!is_exact).then(|| most.magnitude()).flatten().unwrap_or_else(|| most.at_least(0)))
     }
 
     /// Records that the current operation uses a view's buffer.
@@ -160,7 +165,7 @@ impl<'a> Memory<'a> {
     /// The address of some more bytes of the current worker's memory.
     pub fn scratch_bytes(&mut self, bytes: &Size) -> Size {
         let mut offset = self.scratch_used.clone();
-        self.scratch_used = &offset + self.enough_for(bytes);
+        self.scratch_used = self.enough_for(bytes) + &offset;
         if offset.as_constant().is_none() {
             let symbol = self.local("offset".to_owned());
             self.schedule.definitions.insert(symbol, std::mem::replace(&mut offset, symbol.into()));

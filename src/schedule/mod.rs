@@ -44,13 +44,14 @@ use self::memory::{Memory, row_major};
 pub use self::plan::Schedule;
 use self::plan::{Span, Step};
 use self::split::{Chunked, Splitter};
+pub use self::work::{Price, Prices};
 use crate::base::{Size, Symbol, Target};
 use crate::tc::bounds::Spans;
 use crate::tc::{For, Func, Guess, Op, Param, TensorId};
 
 /// Schedules a function whose accesses the bounds pass has seen.
 /// `strides` are those of each tensor parameter and then of each result, in elements.
-pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hints) -> Schedule {
+pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hints, prices: Prices) -> Schedule {
     let (guess, mut func) = (Guess::new(func), func.clone());
     let (ops, dense) = (std::mem::take(&mut func.body), writes_row_major(&func, strides));
     let mut splitter = Splitter { func: &mut func, guess: &guess, chunked: Chunked::default() };
@@ -65,6 +66,7 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hin
     let mut planner = Planner {
         func,
         target,
+        prices,
         guess,
         spans,
         chunked: &chunked,
@@ -90,6 +92,7 @@ struct Planner<'a> {
     /// The function, for its tensors.
     func: Func,
     target: &'a Target,
+    prices: Prices,
     guess: Guess,
     spans: Spans,
     chunked: &'a Chunked,

@@ -210,12 +210,13 @@ impl Operand {
         let Some(ranges) = each_axis(self.axes).map(range).collect::<Option<Vec<_>>>() else { return false };
         let safe = |load: &Load| {
             let view = &profile.views[&load.tensor];
-            let inside = |(size, extent): (&Size, &Size)| {
-                known(size)
-                    && (load.padding.is_some()
-                        || size.is_nonnegative(&ranges) && (extent - size - 1).is_nonnegative(&ranges))
+            let Some(subscripts) = load.exact_subscripts().filter(|all| view.constant && all.iter().all(known)) else {
+                return false;
             };
-            view.constant && load.exact_subscripts().is_some_and(|all| all.iter().zip(&view.shape).all(inside))
+            // Axes may have been joined, so it is the address that must lie within the tensor, which is dense.
+            let (offset, elements) = (view.address(subscripts) - &view.base, view.shape.iter().cloned().product());
+            let inside = offset.is_nonnegative(&ranges) && (view.bytes(&elements) - offset - 1).is_nonnegative(&ranges);
+            load.padding.is_some() || inside
         };
         let unskipped = job.skip.is_none() && !body.fallible()[self.node.index()];
         unskipped

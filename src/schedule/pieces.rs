@@ -4,7 +4,7 @@
 //! before:  Y(j) = j < N ? A(j) : B(j - N)       after:  Y(j) = A(j)      where j in 0:N
 //!                                                       Y(j) = B(j - N)  where j in N:N + M
 //! ```
-//! A guard or clamp near an end is left alone: the tiles that do not touch it skip it anyway.
+//! A guard near an end is left alone: the tiles that do not touch it skip it anyway.
 
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
@@ -133,16 +133,61 @@ fn without_clamps(size: &Size, piece: &Ranges) -> Size {
 /// The part of a nest that lies in a piece.
 pub fn part(nest: &Nest, piece: &Ranges) -> Nest {
     let mut part = Nest { stage: within(&nest.stage, &nest.views, piece), ..nest.clone() };
-    for ((span, axis), (_, range)) in part.spans.iter_mut().zip(&nest.stage.axes).zip(piece) {
-        if let Some(span) = span.as_mut().filter(|_| axis.interval().as_ref() != Some(range)) {
-            let (lo, end) = (span.lo.at_least(&range.first), (&span.lo + &span.len).at_most(&range.last + 1));
-            *span = Span { most: span.most.clone(), ..Span::new(lo.clone(), end - lo) };
+    for (axis, (_, range)) in piece.iter().enumerate() {
+        if nest.stage.axes[axis].interval().as_ref() != Some(range) {
+            confine(&mut part, axis, range);
         }
     }
+    part
+}
+
+/// A nest with long rows, as the middle of the rows and their two ends, if only the ends reach a clamp. That would
+/// make whole tiles there read lane by lane.
+pub fn peeled(nest: &Nest, guess: &Guess) -> Option<[Nest; 3]> {
+    let (axis, rank) = (nest.tile.vector?, nest.stage.parallel_rank());
+    let span = nest.spans[axis].as_ref().filter(|span| guess.value(&span.most) >= 12.0 * nest.tile.lanes as f64)?;
+    (axis < rank && !nest.stage.is_scatter() && nest.views.values().all(|view| view.panel.is_none())).then_some(())?;
+    let reduced =
+        (rank..nest.spans.len()).map(|at| Some((Symbol::Axis(at as u32), nest.spans[at].as_ref()?.interval())));
+    let mut ranges = reduced.collect::<Option<Piece>>()?;
+
+    let (mut firsts, mut lasts) = (Vec::new(), Vec::new());
+    let clamps = subscripts(&nest.stage).filter_map(Size::unclamped).flat_map(|(_, conditions)| conditions);
+    for condition in clamps.filter(|condition| condition.axes() & 1 << axis != 0).take(MAX_NODES) {
+        let worst = condition.interval(&ranges).first;
+        let (step, rest) = (small_step(&worst, axis)?, worst.replace(Symbol::Axis(axis as u32), &0.into()));
+        match step {
+            _ if rest.axes() != 0 => return None,
+            1.. => firsts.push((-rest).ceil_div(step)),
+            _ => lasts.push(rest.floor_div(-step)),
+        }
+    }
+    (firsts.len() + lasts.len() > 0).then_some(())?;
+    let whole = span.interval();
+    let [first, last] = [(firsts, &whole.first), (lasts, &whole.last)]
+        .map(|(all, own)| if all.is_empty() { vec![own.clone()] } else { all });
+    let middle = Interval { first: Size::greatest(first), last: Size::least(last) };
+    let is_wide = guess.value(&middle.length()) >= 0.8 * guess.value(&span.most);
+    ranges.push((Symbol::Axis(axis as u32), middle.clone()));
+
+    let mut end = is_wide.then(|| nest.clone())?;
+    end.tile.unroll[..rank].fill(1);
+    let mut parts = [end.clone(), Nest { stage: within(&nest.stage, &nest.views, &ranges), ..nest.clone() }, end];
+    let before = Interval::up_to(&whole.first, &middle.first);
+    let after = Interval { first: (&middle.last + 1).at_least(&middle.first), last: whole.last };
+    parts.iter_mut().zip([before, middle, after]).for_each(|(part, range)| confine(part, axis, &range));
+    Some(parts)
+}
+
+/// Leaves a nest only its points that lie in a range.
+fn confine(nest: &mut Nest, axis: usize, range: &Interval) {
+    if let Some(span) = &mut nest.spans[axis] {
+        let (lo, end) = (span.lo.at_least(&range.first), (&span.lo + &span.len).at_most(&range.last + 1));
+        *span = Span { most: span.most.clone(), ..Span::new(lo.clone(), end - lo) };
+    }
     // What lies past the end of a piece is another's.
-    part.stage
+    nest.stage
         .outputs
         .iter()
-        .for_each(|output| _ = part.views.entry(output.tensor).and_modify(|view| view.slack = false));
-    part
+        .for_each(|output| _ = nest.views.entry(output.tensor).and_modify(|view| view.slack = false));
 }

@@ -102,7 +102,10 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
                 (unrolls(columns, &[1, 2, 3, 4, 5, 6, 8]), unrolls(rows, &[1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]))
             }
             Some(axis) if profile.shared_by_rows(axis, 2) > 0.0 => (unrolls(columns, &[1, 2]), unrolls(rows, &[2, 4])),
-            Some(axis) => (unrolls(columns, &[1, 2]), unrolls(rows, &[turned_rows(estimator, axis)])),
+            Some(axis) => {
+                let (across, down) = turned_tile(estimator, axis);
+                (unrolls(columns, across), unrolls(rows, &[down]))
+            }
             None if matches!(wish, Wish::Panel(..)) => (unrolls(columns, &[1, 2, 3, 4, 5]), unrolls(rows, &[1])),
             None => (unrolls(columns, &[1, 2, 4]), unrolls(rows, &[1])),
         };
@@ -119,8 +122,9 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
     best.1
 }
 
-/// The rows of a map's tile that is transposed: a square, or enough to use whole lines of a large tensor.
-fn turned_rows(estimator: &Estimator, axis: usize) -> usize {
+/// The columns to try, and the rows, for a map's tile that is transposed. It uses whole lines of a large tensor
+/// wherever the loops do not come back to them at once.
+fn turned_tile(estimator: &Estimator, axis: usize) -> (&'static [usize], usize) {
     const LINE_BYTES: usize = 64;
     const MOST: usize = 16;
     let (profile, steps) = (estimator.profile, estimator.steps(axis) as usize);
@@ -129,7 +133,11 @@ fn turned_rows(estimator: &Estimator, axis: usize) -> usize {
         apart && access.strides[axis] == Some(1.0) && profile.is_large(access)
     };
     let lines = profile.accesses.iter().filter(is_far).map(|access| (LINE_BYTES / access.bytes as usize).min(MOST));
-    lines.filter(|rows| *rows <= steps).fold(estimator.lanes.min(steps), usize::max)
+    let rows = lines.filter(|rows| *rows <= steps).fold(estimator.lanes.min(steps), usize::max);
+    let mut reads = profile.accesses.iter().filter(|access| access.node.is_some());
+    let writes_down =
+        reads.all(|access| is_far(&access)) && estimator.vector.is_some_and(|vector| estimator.steps(vector) >= 2.0);
+    (if writes_down && rows > estimator.lanes { &[2] } else { &[1, 2] }, rows)
 }
 
 /// The parallel axes that a tile's columns and rows may lie along. `free` is innermost first.

@@ -324,10 +324,10 @@ impl Planner<'_> {
             let typical = pieces::within(&job.stage, &unit.views, largest);
             job.whole = Some(Box::new(std::mem::replace(&mut job.stage, typical)));
         }
-        let (profile, local) = (Profile::new(&job, &unit.views, &self.guess, self.target, &self.advice), |tensor| {
-            unit.locals.contains(&tensor)
-        });
+        let (profile, local) =
+            (Profile::new(&job, &unit.views, self, &self.advice), |tensor| unit.locals.contains(&tensor));
         let mut choice = registers::choose(&profile, wish, &local);
+        self.slices.iter().for_each(|slices| slices.cover(&job, &mut choice.tile));
         let reductions = order::reductions(&profile, choice.tile.vector);
         let outermost = reductions.iter().find(|&&axis| job.long_axes() & 1 << axis != 0);
         let blocking = outermost.and_then(|&axis| blocking::choose(&profile, &choice, axis, &local));
@@ -337,11 +337,8 @@ impl Planner<'_> {
             block.extents[blocking.axis] = (job.extents[blocking.axis] * blocking.share).round();
             block.spans[blocking.axis] = Some(Span::new(0.into(), (block.extents[blocking.axis] as i64).into()));
             let advice = Advice { pack: Some(false), ..self.advice.clone() };
-            let again = registers::choose(
-                &Profile::new(&block, &unit.views, &self.guess, self.target, &advice),
-                Wish::Vector(vector),
-                &local,
-            );
+            let again =
+                registers::choose(&Profile::new(&block, &unit.views, self, &advice), Wish::Vector(vector), &local);
             let reduces_alike = reductions.iter().rev().skip(1).all(|&axis| again.tile.unroll[axis] == 1);
             if again.tile.vector == Some(vector) && reduces_alike {
                 choice = Choice { cycles: again.cycles / blocking.share, ..again };

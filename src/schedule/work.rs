@@ -7,13 +7,13 @@ use cranelift_entity::EntityRef;
 
 use rustc_hash::FxHashSet;
 
-use super::Advice;
 use super::job::{Access, Job};
 use super::plan::{MAX_CHANNELS, Views};
 use super::route::{gathering, small_step};
+use super::{Advice, Planner};
 use crate::base::{Builtin, Isa, ScalarType, Size, Target};
-use crate::loops::{Lane, math};
-use crate::tc::{Binary, Body, ExprId, Guess, Node, Output};
+
+use crate::tc::{Binary, Body, ExprId, Node, Output};
 
 /// Instructions, by the units that run them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +56,18 @@ impl Sum for Work {
     }
 }
 
+/// What a built-in costs.
+#[derive(Clone, Copy)]
+pub struct Price {
+    /// About how many vector instructions one point takes on its usual path.
+    pub instructions: u32,
+    /// Whether it computes in doubles, whatever its arguments are.
+    pub is_wide: bool,
+}
+
+/// Gives the price of a built-in for floats or doubles. Whoever builds the code knows it.
+pub type Prices = fn(Builtin, ScalarType, &Target) -> Price;
+
 /// A job, studied.
 pub struct Profile<'a> {
     /// The job.
@@ -77,12 +89,13 @@ pub struct Profile<'a> {
     /// A bit for each axis that shares a subscript with a window.
     pub sliding: u64,
     windows: u64,
+    prices: Prices,
 }
 
 impl<'a> Profile<'a> {
     /// Studies a job.
-    pub fn new(job: &'a Job, views: &'a Views, guess: &Guess, target: &'a Target, advice: &'a Advice) -> Profile<'a> {
-        let stage = &job.stage;
+    pub(super) fn new(job: &'a Job, views: &'a Views, planner: &'a Planner, advice: &'a Advice) -> Profile<'a> {
+        let (stage, &Planner { ref guess, target, prices, .. }) = (&job.stage, planner);
         let used = job.axes_used();
         let in_epilogue = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));
         let (accesses, pinned) = (job.accesses(views, guess, &used), job.pinned_axes(&used));
@@ -90,7 +103,7 @@ impl<'a> Profile<'a> {
         let subscripts = stage.loads().flat_map(|(_, load)| &load.subscripts).filter_map(|one| one.exact());
         let sliding =
             subscripts.map(|size| size.axes()).filter(|axes| axes & windows != 0).fold(0, |all, axes| all | axes);
-        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice, sliding, windows }
+        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice, sliding, windows, prices }
     }
 
     /// The access of a load.
@@ -119,7 +132,7 @@ impl<'a> Profile<'a> {
                         .any(|id| varies(id) && stage.body[id].ty.bytes() == 8)
             }
             node => {
-                let inside = builtin(node, expr.ty).is_some_and(|f| math::widest_lane(f, Lane::F32).bytes() == 8);
+                let inside = builtin(node, expr.ty).is_some_and(|f| (self.prices)(f, expr.ty, self.target).is_wide);
                 inside
                     || expr.ty.bytes() == 8
                     || node.operands().iter().any(|&operand| stage.body[operand].ty.bytes() == 8)
@@ -140,9 +153,7 @@ impl<'a> Profile<'a> {
         let compute = match body[id].node {
             Node::Load(_) => return self.moving(self.load(id), vector, lanes),
             Node::Const(_) | Node::Reduced(_) | Node::Exact(_) => 0.0,
-            ref node if let Some(f) = builtin(node, ty) => {
-                math::cost(f, if ty == ScalarType::F64 { Lane::F64 } else { Lane::F32 }, self.target).into()
-            }
+            ref node if let Some(f) = builtin(node, ty) => (self.prices)(f, ty, self.target).instructions.into(),
             Node::Binary(Binary::Div, ..) if ty.is_float() => 8.0,
             Node::Binary(Binary::Div | Binary::Rem, _, by) => {
                 if constant(by) {

@@ -43,10 +43,15 @@ impl Builder<'_> {
         self.read(ty, access, Placement::Here)
     }
 
-    /// Reads each lane from an address of its own, here and in order.
-    pub fn load_each(&mut self, ty: Type, element: ScalarType, addresses: &[Address]) -> Value {
+    /// Reads each lane from an address of its own: if `in_order`, as [`Builder::load_here`] does.
+    pub fn load_each(&mut self, ty: Type, element: ScalarType, addresses: &[Address], in_order: bool) -> Value {
         let access = Access { address: addresses[0], element, part: Part::All };
-        let stored = self.read_lanes(ty.with(stored_lane(element)), access, addresses, Placement::Here);
+        let stored = self.read_lanes(
+            ty.with(stored_lane(element)),
+            access,
+            addresses,
+            if in_order { Placement::Here } else { Placement::Shared },
+        );
         self.widen_from(element, ty, stored)
     }
 

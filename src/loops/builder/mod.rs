@@ -210,6 +210,15 @@ impl<'a> Builder<'a> {
         self.scopes[depth].epoch = self.epochs;
     }
 
+    /// Stops sharing any of the values made so far in this block, so that none lives on through all that follows.
+    pub fn forget_values(&mut self) {
+        let depth = self.scopes.len() - 1;
+        self.scopes[depth]
+            .keys
+            .extract_if(.., |key| !matches!(key, Key::Induction(..)))
+            .for_each(|key| _ = self.known.remove(&key));
+    }
+
     /// Adds an instruction that has no result, here and in order.
     pub fn push(&mut self, inst: Inst) {
         let depth = self.scopes.len() - 1;

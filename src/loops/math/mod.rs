@@ -30,6 +30,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Access, Block, Builder, Inst, Lane, Op, Part, Type, Value};
 use crate::base::{Builtin, ScalarType, Target};
+use crate::schedule::Price;
 
 /// Evaluates a built-in at several points, whose instructions are interleaved. `arguments[k][p]` is argument `k` at
 /// point `p`; all have one type, of F32 or F64 lanes. A lane's result depends on that lane's arguments alone.
@@ -45,7 +46,7 @@ pub fn emit(builder: &mut Builder, builtin: Builtin, arguments: &[Vec<Value>]) -
 }
 
 /// The widest lanes that [`emit`] uses for arguments with these lanes. The caller chooses a vector length to suit.
-pub fn widest_lane(builtin: Builtin, lane: Lane) -> Lane {
+fn widest_lane(builtin: Builtin, lane: Lane) -> Lane {
     use Builtin::*;
     match builtin {
         CylBesselI0 | CylBesselI1 | Erfcinv | Erfinv | J0 | J1 | Lgamma | Normcdfinv | Tgamma | Y0 | Y1 => Lane::F64,
@@ -53,13 +54,15 @@ pub fn widest_lane(builtin: Builtin, lane: Lane) -> Lane {
     }
 }
 
-/// About how many vector instructions one point takes on its usual path.
-pub fn cost(builtin: Builtin, lane: Lane, target: &Target) -> u32 {
+/// What a built-in costs, for the scheduler.
+pub fn price(builtin: Builtin, ty: ScalarType, target: &Target) -> Price {
     thread_local! {
         static KNOWN: RefCell<FxHashMap<(Builtin, Lane, Target), u32>> = RefCell::default();
     }
-    let key = (builtin, lane, target.clone());
-    KNOWN.with_borrow_mut(|known| *known.entry(key).or_insert_with(|| block_cost(&specimen(builtin, lane, target))))
+    let lane = if ty == ScalarType::F64 { Lane::F64 } else { Lane::F32 };
+    let (key, count) = ((builtin, lane, target.clone()), || block_cost(&specimen(builtin, lane, target)));
+    let instructions = KNOWN.with_borrow_mut(|known| *known.entry(key).or_insert_with(count));
+    Price { instructions, is_wide: widest_lane(builtin, lane) == Lane::F64 }
 }
 
 /// The code for one point, between loads of its arguments and a store of its result.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use measure::{Accuracy, DOUBLE, FLOAT, Precision};
 use tcomp_runtime::abi::Fault;
 
-use super::{cost, emit, widest_lane};
+use super::{emit, price, widest_lane};
 use crate::base::{Builtin, Isa, ScalarType, Target};
 use crate::codegen::jit;
 use crate::interp::functions::evaluate;
@@ -229,5 +229,5 @@ fn a_call_on_invariant_arguments_leaves_the_loop() {
 fn the_common_float_functions_stay_short() {
     let target = Target { isa: Isa::Avx2, fma: true, ..targets()[0].clone() };
     let common = [Builtin::Exp, Builtin::Log, Builtin::Tanh, Builtin::Erf, Builtin::Sigmoid, Builtin::Sin];
-    assert_eq!(common.map(|builtin| cost(builtin, Lane::F32, &target)), [15, 20, 21, 24, 20, 19]);
+    assert_eq!(common.map(|builtin| price(builtin, ScalarType::F32, &target).instructions), [15, 20, 21, 24, 20, 19]);
 }

@@ -143,25 +143,29 @@ impl<'a> Tile<'a> {
             code.address(&element)
         };
         let addresses: Vec<Address> = (0..ty.lanes.into()).map(address).collect();
-        Some(code.builder.load_each(ty, view.element, &addresses))
+        Some(code.builder.load_each(ty, view.element, &addresses, true))
     }
 
-    /// Reads a vector lane by lane, from an address that is not linear along it.
+    /// Reads a vector from an address that is not linear along it: at once if its lanes are known to lie close, as
+    /// those of `A(i / 2)` do, and otherwise one by one.
     fn load_lanes(&self, code: &mut Code, view: &View, address: &Size, point: usize) -> Value {
-        let (tile, last) = (&self.analysis.nest.tile, self.active_lanes(point) - 1);
-        let mut vector = None;
-        for lane in 0..tile.lanes {
-            let address = code.address(&self.at_lane(address, point, &last.at_most(lane as i64)));
-            let element =
-                code.builder.load(self.carrier(view, 1), Access { address, element: view.element, part: Part::All });
-            vector = Some(match vector {
-                None => code.builder.splat(element, tile.lanes),
-                Some(vector) => {
-                    code.builder.op(Op::Insert(lane as u8), self.carrier(view, tile.lanes), &[vector, element])
-                }
-            });
-        }
-        vector.expect("a vector has lanes")
+        let (ty, last) = (self.carrier(view, self.analysis.nest.tile.lanes), self.active_lanes(point) - 1);
+        let lanes =
+            (0..ty.lanes.into()).map(|lane: i64| self.at_lane(address, point, &last.at_most(lane))).collect_vec();
+        let lowest = lanes.iter().min_by_key(|lane| lane.offset()).unwrap_or(address);
+        let position = |lane: &Size| {
+            usize::try_from((lane - lowest).as_constant()?).ok().map(|bytes| bytes / view.element.bytes())
+        };
+        let positions: Option<Vec<usize>> = lanes.iter().map(position).collect();
+        let is_run = |all: &Vec<usize>| all.iter().all(|at| *at == 0 || all.contains(&(at - 1)));
+        let Some(positions) = positions.filter(is_run) else {
+            let addresses = lanes.iter().map(|lane| code.address(lane)).collect_vec();
+            return code.builder.load_each(ty, view.element, &addresses, false);
+        };
+        let part = Part::First(positions.iter().unique().count() as u8);
+        let address = code.address(lowest);
+        let run = code.builder.load(ty, Access { address, element: view.element, part });
+        code.builder.shuffle(run, run, positions.into_iter().map(Some))
     }
 
     /// The lanes of an unchecked access that touch memory.

@@ -28,6 +28,9 @@ use crate::base::{Size, Symbol, Target};
 use crate::schedule::plan::{Schedule, Step};
 use crate::tc::Site;
 
+/// Only this many steps of the entry share values. Many values that live long take quadratic time to allocate.
+const SHARING_STEPS: usize = 32;
+
 /// Builds the code of a kernel, and lists the errors that it may end with.
 pub fn build(schedule: &Schedule, target: &Target) -> (Module, Vec<Site>) {
     let mut entry = Code::entry(schedule, target);
@@ -44,7 +47,10 @@ struct Leaves(IndexSet<Function, FxBuildHasher>);
 impl Leaves {
     /// Builds the entry's part of some steps.
     fn drive(&mut self, entry: &mut Code, steps: &[Step]) {
-        for step in steps {
+        for (step, number) in steps.iter().zip(1..) {
+            if number % SHARING_STEPS == 0 {
+                entry.builder.forget_values();
+            }
             match step {
                 Step::Assert(assert) => entry.assert(assert),
                 Step::Repeat { symbol, span, body } if step.is_parallel() => {

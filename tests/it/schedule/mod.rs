@@ -25,7 +25,7 @@ fn scheduled(case: &Case, isa: Isa) -> Schedule {
         (1..=shape.len()).map(|after| shape[after..].iter().cloned().product()).collect()
     };
     let strides: Vec<Vec<Size>> = params.chain(func.results.iter().map(|(_, tensor)| *tensor)).map(row_major).collect();
-    schedule(&func, &strides, &target(isa), &Hints::default())
+    schedule(&func, &strides, &target(isa), &Hints::default(), loops::math::price)
 }
 
 fn nests(steps: &[Step]) -> Vec<&Nest> {

@@ -93,3 +93,18 @@ fn the_interior_of_a_grid_is_written_in_aligned_vectors() {
     let text = assembly(&case("H=3, W=160", source), Isa::Avx2);
     assert!(text.contains("+0x20], ymm") && !text.contains("+0x24], ymm"), "{text}");
 }
+
+#[test]
+fn the_ends_of_clamped_rows_are_computed_apart() {
+    let source = "def f(float(H, W) X) -> (Y) {
+        Y(y, x) = X(y, max(x - 2, 0)) + X(min(y + 1, H - 1), min(x + 3, W - 1))
+            where y in 0:H, x in 0:W }";
+    check("H=5, W=300", source, |schedule| nests(&schedule.steps).len() == 3);
+}
+
+#[test]
+fn an_enlargement_reads_each_element_once() {
+    let source = "def f(float(N) A) -> (Y) { Y(i) = A(i / 2) }";
+    check("N=37", source, |_| true);
+    assert!(!assembly(&case("N=64", source), Isa::Avx2).contains("vinsertps"));
+}
