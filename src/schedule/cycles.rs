@@ -315,7 +315,7 @@ impl<'a> Estimator<'a> {
         };
         // A plain window does little but wait for them.
         let parallel = self.profile.job.stage.parallel_axes() & self.profile.job.long_axes();
-        let spared = if self.operands.iter().all(|axes| parallel & !axes == 0) { 0.1 * shared } else { 0.0 };
+        let spared = if self.operands.iter().all(|axes| parallel & !axes == 0) { 0.25 * shared } else { 0.0 };
         let waiting = 0.04 * shape.total(vectors).memory + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
         let busy =
             (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape) * self.crowding(shape);

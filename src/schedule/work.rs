@@ -113,13 +113,15 @@ impl<'a> Profile<'a> {
 
     /// The most lanes along an axis: as many as a register holds of the widest value that varies along it.
     pub fn most_lanes(&self, axis: usize) -> usize {
-        let stage = &self.job.stage;
-        let varies = |id: ExprId| self.used[id.index()] & 1 << axis != 0;
+        // The tile must suit every piece.
+        let whole = self.job.whole.as_deref().map(|whole| (whole, whole.body.axes_used(whole.parallel_axes())));
+        let (stage, used) = whole.as_ref().map_or((&self.job.stage, &self.used), |(stage, used)| (stage, used));
+        let varies = |id: ExprId| used[id.index()] & 1 << axis != 0;
         let is_wide = |(id, expr): (ExprId, &crate::tc::Expr)| match &expr.node {
             _ if !varies(id) || stage.body.index_form(id).is_some() => false,
             Node::Exact(_) => false,
             Node::Load(load)
-                if gathering(&self.views[&load.tensor], &load.subscripts, load.unproved, Some(axis), &self.used).1 =>
+                if gathering(&self.views[&load.tensor], &load.subscripts, load.unproved, Some(axis), used).1 =>
             {
                 true
             }

@@ -11,10 +11,10 @@ const COPY: &str = "def copy(float(M, N) X) -> (Y) { Y(i, j) = X(i, j) }";
 const PRINTED: &str = "float(2, 3) Y =\n[[0, 1, 2],\n [3, 4, 5]]\n";
 
 /// A folder that holds `f.tc`, and the arrays that NumPy saved.
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
-    fn new(source: &str) -> Folder {
+    pub fn new(source: &str) -> Folder {
         let folder = Folder(TempDir::new().unwrap());
         folder.write("f.tc", source);
         folder.write("matrix.npy", MATRIX);
@@ -26,22 +26,22 @@ impl Folder {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.path(name), contents).unwrap();
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
 
-    fn command(&self, arguments: &str) -> Command {
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tcomp"));
         command.args(arguments.split(' ')).current_dir(self.0.path());
         command
     }
 
     /// The stdout of a command that must succeed.
-    fn gives(&self, arguments: &str) -> String {
+    pub fn gives(&self, arguments: &str) -> String {
         let output = self.command(arguments).output().unwrap();
         assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
@@ -163,6 +163,23 @@ fn a_failed_run_leaves_the_output_alone() {
     assert!(stderr.starts_with("warning") && stderr.contains("f.tc:1:"), "{stderr}");
     assert_eq!((folder.read("out.npz"), fs::read_dir(folder.0.path()).unwrap().count()), (b"earlier".to_vec(), 4));
     folder.fails("run f.tc --in n=1 --out absent/out.npz", 1, "cannot write absent/out.npz");
+}
+
+/// A limit on the size of files stands in for the disk.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_leaves_the_output_alone() {
+    let folder = Folder::new(COPY);
+    for name in ["out.npy", "out.npz", "out.safetensors"] {
+        folder.write(name, "earlier");
+        let files = fs::read_dir(folder.0.path()).unwrap().count();
+        let script = format!("trap '' XFSZ; ulimit -f 4; exec \"$0\" run f.tc --size M=99,N=99 --random --out {name}");
+        let mut shell = Command::new("sh");
+        let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_tcomp")]).current_dir(&folder.0).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && said.starts_with(&format!("error: cannot write {name}")), "{said}");
+        assert_eq!((folder.read(name), fs::read_dir(folder.0.path()).unwrap().count()), (b"earlier".to_vec(), files));
+    }
 }
 
 #[test]

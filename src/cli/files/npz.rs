@@ -1,6 +1,7 @@
 //! NumPy's archive: a zip file of `.npy` files.
 
 use std::io::{self, Read, Seek, Write};
+use std::mem::ManuallyDrop;
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -29,12 +30,14 @@ pub fn read(reader: impl Read + Seek, length: u64, names: &[&str]) -> io::Result
 }
 
 pub fn write(writer: impl Write + Seek, tensors: &[(&str, &Tensor)]) -> io::Result<()> {
-    let mut archive = ZipWriter::new(writer);
+    // Dropped after an error, it would try to finish, and print its own complaint.
+    let mut archive = ManuallyDrop::new(ZipWriter::new(writer));
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
     for (name, tensor) in tensors {
         archive.start_file(format!("{name}.npy"), options)?;
-        npy::write(&mut archive, tensor)?;
+        npy::write(&mut *archive, tensor)?;
     }
-    archive.finish()?;
+    archive.flush()?;
+    ManuallyDrop::into_inner(archive).finish()?;
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Damaged text of each kind that users write. It is refused with a place, or else goes on to be compiled and run.
 
 mod einsum;
+#[cfg(feature = "cli")]
+mod files;
 mod kernels;
 mod mlir;
 mod schedule;

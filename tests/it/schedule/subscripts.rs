@@ -108,3 +108,9 @@ fn an_enlargement_reads_each_element_once() {
     check("N=37", source, |_| true);
     assert!(!assembly(&case("N=64", source), Isa::Avx2).contains("vinsertps"));
 }
+
+#[test]
+fn the_lanes_suit_every_piece() {
+    let source = "def f(float(M, K) A, uint64(N) At) -> (Y) { Y(i) = i < K ? A(At(i), i) : 1 where i in 0:N }";
+    check("M=4, K=20, N=100", source, |schedule| nests(&schedule.steps).len() == 2);
+}
