@@ -10,7 +10,7 @@ use super::operands::{Pack, read_packed};
 use super::plan::{Nest, Panel, Span, Step, TERMS_PER_BLOCK, View, Views};
 use super::registers::Wish;
 use super::unit::{Member, Plan, Unit};
-use super::{Planner, pieces};
+use super::{Planner, pieces, prefetch};
 use crate::base::size::Interval;
 use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::sharing::Reach;
@@ -120,7 +120,7 @@ impl Planner<'_> {
             tiled.iter().enumerate().sorted_by_key(|(cut, _)| depth(*cut)).filter_map(|(_, tiled)| tiled.as_ref());
         let counters = loops.map(|tiled| (tiled.counter, tiled.count())).collect_vec();
         if let Some((innermost, _)) = counters.last() {
-            super::prefetch::add(&mut body, *innermost, &self.guess);
+            prefetch::add(&mut body, *innermost, &self.guess);
         }
         steps.push(Step::Tiles { counters, parallel, body });
         steps
@@ -221,7 +221,12 @@ impl Planner<'_> {
             job.spans.iter().flatten().map(|span| (span.lo.clone(), span.most.clone())).unzip();
         let tensor =
             self.func.tensors.push(Tensor { name, element: pack.element(&consumer.stage), shape: extents.clone() });
-        let mut view = View { origin, slack: pack.vectored, ..blank_view(&self.func.tensors[tensor]) };
+        let mut view = View {
+            origin,
+            slack: pack.vectored,
+            constant: shared && pack.kept,
+            ..blank_view(&self.func.tensors[tensor])
+        };
 
         let (tile, last) = (&member.choice.tile, extents.len() - 1);
         let width = tile.vector.filter(|_| pack.vectored && pack.is_by_axes()).map(|axis| tile.width(axis));
@@ -273,11 +278,13 @@ impl Planner<'_> {
             order,
             tile,
             prefetches: Vec::new(),
+            next_panel: None,
             windows,
             pairs,
             narrow: None,
         };
         nest.sums = self.room_for_sums(&nest);
+        prefetch::next_panel(&mut nest);
         let parts = pieces.iter().map(|piece| pieces::part(&nest, piece)).collect_vec();
         let nests = if parts.is_empty() { vec![nest] } else { parts };
         let nests = nests

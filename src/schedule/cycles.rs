@@ -316,10 +316,23 @@ impl<'a> Estimator<'a> {
         // A plain window does little but wait for them.
         let parallel = self.profile.job.stage.parallel_axes() & self.profile.job.long_axes();
         let spared = if self.operands.iter().all(|axes| parallel & !axes == 0) { 0.25 * shared } else { 0.0 };
-        let waiting = 0.04 * shape.total(vectors).memory + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
+        let waiting = 0.04 * shape.total(vectors).memory
+            + self.rereading(shape)
+            + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
         let busy =
             (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape) * self.crowding(shape);
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY) - spared
+    }
+
+    /// The wait for an operand that is too large for the first-level cache, if the tile has rows but none share it.
+    fn rereading(&self, shape: Shape) -> f64 {
+        let (job, tile) = (self.profile.job, shape.parallel_axes().fold(0u64, |all, axis| all | 1 << axis));
+        let is_unshared = |axes: &&u64| {
+            let reused = job.volume(job.stage.parallel_axes() & !**axes) >= 4.0;
+            let bytes = 4.0 * job.volume(**axes & (!job.shared | tile) & !job.windows());
+            reused && tile & !**axes == 0 && self.written().is_some() && bytes > self.profile.target.l1_bytes() as f64
+        };
+        0.5 * self.operands.iter().filter(is_unshared).map(|axes| shape.distinct(*axes)).sum::<f64>()
     }
 
     /// A long chain of instructions keeps the units busy only beside others.

@@ -246,6 +246,9 @@ pub struct Nest {
     pub sums: Option<(Size, i64)>,
     /// Addresses, in terms of the axes, that a later nest or tile will touch. Each is consecutive along the vector.
     pub prefetches: Vec<Size>,
+    /// An address, in terms of the axes, that runs through the next panel of constants as this one is used, and the
+    /// bytes that it moves for each term.
+    pub next_panel: Option<(Size, i64)>,
     /// A bit for each reduction axis that is a sliding window.
     pub windows: u64,
     /// Each term is `Mul` of two pairs of 16-bit integers, and means their dot product.

@@ -1,7 +1,9 @@
-//! Keeps memory busy while a group computes.
+//! Keeps memory busy while a tile computes.
 //!
-//! The first nest of a tile waits for its input and the last for its output, while those between work in cache and
+//! The first nest of a group waits for its input and the last for its output, while those between work in cache and
 //! leave memory idle. So the busiest of those asks for the next tile's input and for this tile's output as it goes.
+
+use itertools::Itertools;
 
 use super::job::each_axis;
 use super::plan::{Nest, Step, View};
@@ -12,6 +14,9 @@ use crate::tc::{Guess, Subscript};
 
 /// From a cache, the processor's own prefetcher keeps up. Tensors of more bytes than this come from memory.
 pub const BEYOND_CACHES: f64 = (12 << 20) as f64;
+
+/// The share of the next panel that is asked for while one tile of rows uses this one.
+const PACE: (i64, i64) = (3, 8);
 
 /// Adds prefetches to the nests of a tile. `counter` steps to the next tile.
 pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess) {
@@ -77,4 +82,24 @@ fn correspondence(nest: &Nest, other: &Nest) -> Option<Vec<Option<usize>>> {
         (free, axes[axis]) = (free & !(1 << own), Some(own));
     }
     (free == 0).then_some(axes)
+}
+
+/// Packed constants, as a model's weights are, come from memory once in each call, and that is slower than a tile uses
+/// them. So a nest takes all its rows through one panel, and meanwhile asks for the next at an even pace.
+pub fn next_panel(nest: &mut Nest) -> Option<()> {
+    let (rank, vector) = (nest.stage.parallel_rank(), nest.tile.vector?);
+    let rows = (0..rank).find(|&axis| axis != vector && nest.tile.unroll[axis] > 1)?;
+    let term = each_axis(long_axes(nest) >> rank).exactly_one().ok()? + rank;
+    let (view, load, panel) = nest.stage.loads().find_map(|(_, load)| {
+        let view = Some(&nest.views[&load.tensor]).filter(|view| view.constant)?;
+        Some((view, load, view.panel.as_ref()?))
+    })?;
+    let (terms, first_row) = (nest.spans[term].as_ref()?, &nest.spans[rows].as_ref()?.lo);
+    let start = view.address(load.exact_subscripts()?).replace(Symbol::Axis(term as u32), &terms.lo)
+        + view.bytes(&panel.stride);
+    let pace = view.bytes(&panel.width.into()).as_constant()? * PACE.0 / PACE.1;
+    let passed = (Size::axis(rows) - first_row) * (&terms.most * pace).floor_div(nest.tile.unroll[rows] as i64);
+    nest.next_panel = Some((start + passed + (Size::axis(term) - &terms.lo) * pace, pace));
+    nest.order[..rank].sort_by_key(|&axis| axis == rows);
+    Some(())
 }

@@ -86,6 +86,14 @@ fn weights_are_packed_once() {
 }
 
 #[test]
+fn the_next_panel_of_weights_is_asked_for_early() {
+    let (x, w) = (matrix(16, 70), matrix(96, 70));
+    let layer = kernel(LAYER, &Options::new()).bind([("W", &w)]).unwrap();
+    assert!(layer.call().arg("X", &x).unwrap().emit(Stage::Loops).unwrap().contains("prefetch"));
+    assert_eq!(layer.run::<Array2<f32>>(&x).unwrap(), x.dot(&w.t()));
+}
+
+#[test]
 fn a_first_call_with_an_empty_batch_still_packs() {
     let w = matrix(37, 70);
     let layer = kernel(LAYER, &Options::new().dynamic(["B"])).bind([("W", &w)]).unwrap();

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use indexmap::IndexMap;
 use tcomp::{Kernel, Options, Program, Tensor};
 
-use crate::random::data::{Argument, Layout, Values, difference};
+use crate::random::data::{Argument, Values, difference};
 
 /// The value of every size.
 const SIZE: i64 = 6;
@@ -17,9 +17,7 @@ fn run(kernel: &Kernel) -> IndexMap<String, Tensor> {
         .map(|param| {
             let (element, shape) = (param.element(), sized().shape(param.name()).unwrap());
             let values = if element.is_float() { Values::Quarters } else { Values::Between(0, SIZE - 1) };
-            Argument::random(&mut rng, element, shape, values, true)
-                .buffer(&Layout::row_major(param.rank()), None)
-                .into_contents()
+            Argument::random(&mut rng, element, shape, values, true).contents()
         })
         .collect();
     let call =

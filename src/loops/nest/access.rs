@@ -252,6 +252,12 @@ impl<'a> Tile<'a> {
     pub fn prefetch(&self, code: &mut Code) {
         let nest = self.analysis.nest;
         let Some(vector) = nest.tile.vector else { return };
+        if let Some((address, pace)) = &nest.next_panel {
+            for line in (0..*pace).step_by(64) {
+                let address = code.address(&(self.at(address, 0) + line));
+                code.builder.push(Inst::Prefetch(address));
+            }
+        }
         for address in &nest.prefetches {
             let step = crate::schedule::route::small_step(address, vector).unwrap_or(0) as usize * nest.tile.lanes;
             for point in self

@@ -34,9 +34,15 @@ fn assert_has_place(error: &Error, file: &str, text: &str) {
 /// Random arguments, for small random sizes. There are none if those do not suit, or if a tensor would be large.
 fn arguments(rng: &mut Rng, kernel: &Kernel) -> Option<Vec<Argument>> {
     let signature = kernel.signature();
-    let mut sizes =
-        signature.sizes().iter().map(|name| (name, if rng.u8(..4) == 0 { rng.i64(0..20) } else { rng.i64(1..7) }));
+    let mut size = || match rng.u8(..8) {
+        0 => rng.i64(20..150),
+        1 | 2 => rng.i64(0..20),
+        _ => rng.i64(1..7),
+    };
+    let mut sizes = signature.sizes().iter().map(|name| (name, size()));
     let call = sizes.try_fold(kernel.call(), |call, (name, value)| call.size(name, value)).ok()?;
+    let points: f64 = signature.sizes().iter().filter_map(|name| call.size_of(name)).map(|size| size as f64).product();
+    (points < 1e5).then_some(())?;
     let is_small = |shape: &Vec<usize>| shape.iter().map(|&extent| extent.max(1) as f64).product::<f64>() < 1e5;
     let shape = |operand: &Operand| call.shape(operand.name()).ok().filter(is_small);
     signature.results().iter().try_for_each(|result| shape(result).map(drop))?;
@@ -44,7 +50,16 @@ fn arguments(rng: &mut Rng, kernel: &Kernel) -> Option<Vec<Argument>> {
         let values = match call.size_of(param.name()).filter(|_| !param.is_tensor()) {
             Some(size) => Values::Between(size, size),
             None if param.element().is_float() => Values::Quarters,
-            None => Values::Between(0, if param.element() == ScalarType::Bool { 1 } else { 2 }),
+            None if param.element() == ScalarType::Bool => Values::Between(0, 1),
+            None => {
+                if rng.bool() {
+                    Values::Between(0, 2)
+                } else if param.element().bytes() <= 2 {
+                    Values::Any
+                } else {
+                    Values::Between(0, 9)
+                }
+            }
         };
         Some(Argument::random(rng, param.element(), shape(param)?, values, param.role() == Role::Inout))
     };

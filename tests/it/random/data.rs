@@ -48,8 +48,8 @@ impl Argument {
         Argument { values: from_bytes(element, &stored, &bytes), shape, inout }
     }
 
-    pub fn rank(&self) -> usize {
-        self.shape.len()
+    pub fn contents(&self) -> Tensor {
+        self.buffer(&Layout::row_major(self.shape.len()), None).into_contents()
     }
 
     pub fn buffer(&self, layout: &Layout, guard: Option<Guard>) -> Buffer {

@@ -1,10 +1,11 @@
-//! One random way to compile a def and call it: instruction set, fusion, dynamic sizes, schedule, strides and threads.
+//! One random way to compile a def and call it: instruction set, fusion, dynamic sizes, schedule, constants,
+//! strides and threads.
 
 use std::fmt;
 
 use fastrand::Rng;
-use itertools::Itertools;
-use tcomp::{ErrorKind, Isa, Kernel, Operand, Options, Program, Signature, Tensor, Tuning};
+use itertools::{Itertools, izip};
+use tcomp::{ErrorKind, Isa, Kernel, Operand, Options, Program, Role, Signature, Tensor, Tuning};
 
 use super::data::{self, Argument, Buffer, Layout};
 use crate::allocations::{Guard, guarded};
@@ -18,6 +19,8 @@ pub struct Trial {
     advice: Option<String>,
     /// One for each parameter and result.
     layouts: Vec<Layout>,
+    /// For each parameter, whether it is bound as a constant.
+    bound: Vec<bool>,
     threads: usize,
 }
 
@@ -48,7 +51,7 @@ pub fn random_advice(stage: usize, indices: &[&str], rng: &mut Rng) -> String {
 pub fn interpret(program: &Program, signature: &Signature, arguments: &[Argument]) -> Outcome {
     let kernel = program.kernel_with(signature.name(), &Options::new().interpret(true))?;
     let layouts = operands(signature).map(|operand| Layout::row_major(operand.rank())).collect_vec();
-    call(&kernel, arguments, &layouts, None)
+    call(&kernel, &arguments.iter().collect_vec(), &layouts.iter().collect_vec(), None)
 }
 
 impl Trial {
@@ -67,7 +70,9 @@ impl Trial {
         let irregular = rng.bool();
         let layout = |rank| if irregular && rng.bool() { Layout::random(rng, rank) } else { Layout::row_major(rank) };
         let layouts = operands(signature).map(Operand::rank).map(layout).collect();
-        Trial { options, advice, layouts, threads: rng.usize(2..6) }
+        let binds = !advised && rng.u8(..6) == 0;
+        let bound = signature.params().iter().map(|param| binds && param.role() == Role::Input && rng.bool()).collect();
+        Trial { options, advice, layouts, bound, threads: rng.usize(2..6) }
     }
 
     /// Runs a def with every buffer against a guard page before it, on one thread, and then with the guard after it,
@@ -77,10 +82,18 @@ impl Trial {
         if let Some(advice) = &self.advice {
             kernel = advised(&kernel, source, arguments, advice)?;
         }
+        let is_free = |position: &usize| self.bound.get(*position) != Some(&true);
+        let layouts = (0..self.layouts.len()).filter(is_free).map(|at| &self.layouts[at]).collect_vec();
+        let free = (0..arguments.len()).filter(is_free).map(|at| &arguments[at]).collect_vec();
+        if self.bound.contains(&true) {
+            let constants = izip!(kernel.signature().params(), arguments, &self.bound).filter(|(.., bound)| **bound);
+            let constants = constants.map(|(param, argument, _)| (param.name(), argument.contents())).collect_vec();
+            kernel = kernel.bind(constants.iter().map(|(name, tensor)| (*name, tensor)))?;
+        }
         let [first, second] = [(Guard::Before, 1), (Guard::After, self.threads)].map(|(guard, threads)| {
             // A new thread has no workspace yet, so it allocates one that is guarded.
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| call(&kernel, arguments, &self.layouts, Some(guard)))
+            pool.install(|| call(&kernel, &free, &layouts, Some(guard)))
         });
         let bytes = |outcome: &Outcome| outcome.iter().flatten().flat_map(Tensor::bytes).copied().collect_vec();
         assert!(first.is_ok() == second.is_ok() && bytes(&first) == bytes(&second), "threads change\n{self}{source}");
@@ -100,21 +113,19 @@ fn advised(kernel: &Kernel, source: &str, arguments: &[Argument], advice: &str) 
         kernel.tuned(Tuning::parse("advice", &text)?)
     };
     // A schedule for another setting is told which one this is.
-    let (wrong, layout) = (tuned("another")?, |argument: &Argument| Layout::row_major(argument.rank()));
-    let mut buffers = arguments.iter().map(|argument| argument.buffer(&layout(argument), None)).collect_vec();
-    let mut lent = buffers.iter_mut().map(Buffer::lend).collect_vec();
-    let mut given = kernel.signature().params().iter().zip(data::views(&mut lent));
+    let (wrong, mut tensors) = (tuned("another")?, arguments.iter().map(Argument::contents).collect_vec());
+    let mut given = kernel.signature().params().iter().zip(&mut tensors);
     let mismatch =
-        given.try_fold(wrong.call(), |call, (param, view)| call.arg(param.name(), view))?.tuning_mismatch()?;
+        given.try_fold(wrong.call(), |call, (param, tensor)| call.arg(param.name(), tensor))?.tuning_mismatch()?;
     tuned(mismatch.unwrap().rsplit('`').nth(1).unwrap())
 }
 
-fn call(kernel: &Kernel, arguments: &[Argument], layouts: &[Layout], guard: Option<Guard>) -> Outcome {
+fn call(kernel: &Kernel, arguments: &[&Argument], layouts: &[&Layout], guard: Option<Guard>) -> Outcome {
     let (for_params, for_results) = layouts.split_at(arguments.len());
     let mut params = arguments.iter().zip(for_params).map(|(param, layout)| param.buffer(layout, guard)).collect_vec();
     let mut lent = params.iter_mut().map(Buffer::lend).collect_vec();
     let shapes = kernel.result_shapes(data::views(&mut lent))?;
-    let mut results: Vec<Buffer> = itertools::izip!(kernel.signature().results(), shapes, for_results)
+    let mut results: Vec<Buffer> = izip!(kernel.signature().results(), shapes, for_results)
         .map(|(result, shape, layout)| Buffer::dirty(result.element(), &shape, layout, guard))
         .collect();
     {
@@ -130,7 +141,7 @@ fn call(kernel: &Kernel, arguments: &[Argument], layouts: &[Layout], guard: Opti
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?}, on {} threads", self.options, self.threads)?;
+        writeln!(f, "{:?}, on {} threads, binding {:?}", self.options, self.threads, self.bound)?;
         let mut irregular = self.layouts.iter().enumerate().filter(|(_, layout)| !layout.is_row_major());
         irregular.try_for_each(|(position, layout)| writeln!(f, "operand {position}: {layout:?}"))?;
         f.write_str(self.advice.as_deref().unwrap_or_default())

@@ -343,3 +343,9 @@ fn a_subscript_may_be_far_out_of_reach() {
     let source = "def f(float(N) A) -> (Y) { Y(i) = pad(A(i - 4611686018427387903), 2) + A(i) where i in 0:N }";
     check("N=19", source, |_| true);
 }
+
+#[test]
+fn rows_share_an_operand_that_is_too_large_to_reread() {
+    let source = "def f(float(M, 16, 32, 32) X, float(32, 16) W) -> (Y) { Y(m, a, b, c) +=! X(m, i, b, c) * W(a, i) }";
+    assert_fires(&case("M=64", source), any_nest(|nest| nest.stage.axes.len() == 5 && nest.tile.unroll[1] > 1));
+}
