@@ -5,7 +5,9 @@ use itertools::{Itertools, iproduct};
 
 use super::job::{Access, each_axis};
 use super::operands::{Operand, Pack};
+
 use super::prefetch::BEYOND_CACHES;
+use super::shape::{Shape, Unroll};
 use super::work::{Profile, Work, builtin};
 use crate::base::Isa;
 use crate::tc::{Combiner, ExprId, Node, Reduction, TensorId};
@@ -20,71 +22,12 @@ const MISPREDICTION: f64 = 16.0;
 const BODY_BUDGET: f64 = 260.0;
 /// An epilogue of more instructions than this, over the whole tile, gets a loop of its own.
 const EPILOGUE_BUDGET: f64 = 170.0;
-/// Rows this many bytes apart are streams of their own, and meet in the same sets of the cache.
-const STREAM_BYTES: f64 = 2048.0;
 /// How likely an axis of unknown length is to be short.
 pub const CHANCE_OF_SHORT: f64 = 0.25;
 /// How long it then is: a round number, as of channels.
 pub const SHORT: f64 = 16.0;
 /// Or an awkward one, if windows slide along it.
 const SHORT_SLIDE: f64 = 12.0;
-
-/// How many points or vectors a tile has along an axis.
-#[derive(Clone, Copy)]
-pub struct Unroll {
-    /// The axis. With none, the count is 1.
-    pub axis: Option<usize>,
-    /// The count.
-    pub count: usize,
-}
-
-impl Default for Unroll {
-    fn default() -> Unroll {
-        Unroll { axis: None, count: 1 }
-    }
-}
-
-/// A register tile.
-#[derive(Clone, Copy, Default)]
-pub struct Shape {
-    /// Along the vector axis, if that is parallel, and otherwise along any parallel axis.
-    pub columns: Unroll,
-    /// Along another parallel axis.
-    pub rows: Unroll,
-    /// Along the innermost reduction axis, with accumulators of their own.
-    pub copies: Unroll,
-}
-
-impl Shape {
-    /// The count along an axis.
-    pub fn along(self, axis: usize) -> usize {
-        self.distinct(1 << axis) as usize
-    }
-
-    /// At how many of its points something that uses some axes differs.
-    fn distinct(self, axes: u64) -> f64 {
-        let used = |unroll: &Unroll| unroll.axis.is_some_and(|axis| axes & 1 << axis != 0);
-        [self.columns, self.rows, self.copies].into_iter().filter(used).map(|unroll| unroll.count as f64).product()
-    }
-
-    fn points(self) -> f64 {
-        self.distinct(u64::MAX)
-    }
-
-    /// Its points once the copies have been merged.
-    fn results(self) -> Shape {
-        Shape { copies: Unroll::default(), ..self }
-    }
-
-    fn parallel_axes(self) -> impl Iterator<Item = usize> + Clone {
-        self.columns.axis.into_iter().chain(self.rows.axis)
-    }
-
-    /// Some work, given by the axes that it uses, over the whole tile.
-    fn total<'w>(self, work: impl IntoIterator<Item = &'w (u64, Work)>) -> Work {
-        work.into_iter().map(|(axes, work)| *work * self.distinct(*axes)).sum()
-    }
-}
 
 /// The costs that hold for every tile with one vector axis.
 pub struct Estimator<'a> {
@@ -97,19 +40,19 @@ pub struct Estimator<'a> {
     /// The work of the innermost loop, by the axes that it uses. The last is done at every point.
     terms: Vec<(u64, Work)>,
     /// The axes of each operand.
-    operands: Vec<u64>,
+    pub operands: Vec<u64>,
     /// The arithmetic of the outputs, by the axes that it uses.
     epilogue: Vec<(u64, Work)>,
     /// The accesses of the outputs, or none for a store that will be made consecutive.
     moves: Vec<Option<&'a Access>>,
     /// The loads that are not packed.
-    in_place: Vec<&'a Access>,
+    pub in_place: Vec<&'a Access>,
     /// Of those, the broadcasts that reach a new cache line at each step of the innermost loop.
-    leaping: Vec<&'a Access>,
+    pub leaping: Vec<&'a Access>,
     /// Whether one of them comes from beyond the caches.
-    from_memory: bool,
+    pub from_memory: bool,
     /// The registers for each point's accumulators.
-    accumulators: usize,
+    pub accumulators: usize,
     /// Whether the innermost loop calls a built-in.
     calls: bool,
 }
@@ -217,7 +160,7 @@ impl<'a> Estimator<'a> {
         let unchanged = |axes: &&u64| long.count > 1 && long.axis.is_some_and(|axis| **axes & 1 << axis == 0);
         let held = self.operands.iter().filter(unchanged).count() * short.count;
         let each = self.terms.last().map_or(0.0, |(_, work)| work.compute);
-        let temporaries = 1 + if self.calls || each > 4.0 { 3 } else { usize::from(each > 1.0) };
+        let temporaries = 1 + if self.calls || each > 4.0 { 3 } else { each.ceil().max(1.0) as usize - 1 };
         let needed = self.accumulators * points + held + temporaries + usize::from(target.isa == Isa::Portable);
         let work = shape.total(&self.terms);
         let in_flight = if target.isa == Isa::Avx512 { 12 } else { 8 };
@@ -302,7 +245,8 @@ impl<'a> Estimator<'a> {
     /// One pass of it.
     fn pass(&self, shape: Shape) -> f64 {
         let shared = self.shared_by_windows(shape);
-        let work = shape.total(&self.terms) + self.at_borders(shape) + Work::new(0.0, -shared);
+        let work =
+            shape.total(&self.terms) + self.at_borders(shape) + Work::new(0.0, self.straddling(shape, shared) - shared);
         // Vectors come from further away than broadcast elements do.
         let vectors = self.terms.iter().filter(|(axes, _)| self.vector.is_some_and(|axis| axes & 1 << axis != 0));
         let lines = |access: &&Access| {
@@ -318,80 +262,16 @@ impl<'a> Estimator<'a> {
         let spared = if self.operands.iter().all(|axes| parallel & !axes == 0) { 0.25 * shared } else { 0.0 };
         let waiting = 0.04 * shape.total(vectors).memory
             + self.rereading(shape)
+            + self.splitting(shape)
             + 0.4 * self.leaping.iter().map(lines).sum::<f64>();
         let busy =
             (work.cycles() * self.stalls(shape, work) + waiting + 0.15) * self.streams(shape) * self.crowding(shape);
         busy.max(LATENCY) + 0.15 * busy.min(LATENCY) - spared
     }
 
-    /// The wait for an operand that is too large for the first-level cache, if the tile has rows but none share it.
-    fn rereading(&self, shape: Shape) -> f64 {
-        let (job, tile) = (self.profile.job, shape.parallel_axes().fold(0u64, |all, axis| all | 1 << axis));
-        let is_unshared = |axes: &&u64| {
-            let reused = job.volume(job.stage.parallel_axes() & !**axes) >= 4.0;
-            let bytes = 4.0 * job.volume(**axes & (!job.shared | tile) & !job.windows());
-            reused && tile & !**axes == 0 && self.written().is_some() && bytes > self.profile.target.l1_bytes() as f64
-        };
-        0.5 * self.operands.iter().filter(is_unshared).map(|axes| shape.distinct(*axes)).sum::<f64>()
-    }
-
     /// A long chain of instructions keeps the units busy only beside others.
     fn stalls(&self, shape: Shape, work: Work) -> f64 {
         if self.calls || work.compute > 8.0 * shape.points() { 1.0 + 0.3 / shape.points().min(4.0) } else { 1.0 }
-    }
-
-    /// Rows that are read at once are streams for the prefetcher to follow. From cache one is best, and from memory
-    /// a few.
-    fn streams(&self, shape: Shape) -> f64 {
-        let mut axes = shape.parallel_axes().filter(|&axis| Some(axis) != self.vector);
-        let rows = axes.clone().map(|axis| shape.along(axis) as f64).product::<f64>();
-        let read_once = |access: &&&Access| self.profile.job.long_axes() & !access.axes == 0;
-        let is_stream = |axis: usize| {
-            self.operands.iter().all(|axes| axes & 1 << axis != 0)
-                || self.in_place.iter().filter(read_once).any(|access| access.distance(axis) >= STREAM_BYTES)
-        };
-        match (axes.any(is_stream), self.from_memory) {
-            (false, _) => 1.0,
-            // Other nests share the rows of a tile, and powers of two suit them all.
-            (true, false) => 1.0 + 0.06 * rows + if (rows as usize).is_power_of_two() { 0.0 } else { 0.15 },
-            (true, true) => 0.7 + 0.06 * (rows - 4.0).abs(),
-        }
-    }
-
-    /// Many rows of an operand need as many address registers if their stride is unknown, and as many ways of the
-    /// cache if it is a round number.
-    fn crowding(&self, shape: Shape) -> f64 {
-        let Some(axis) = shape.rows.axis.filter(|_| shape.rows.count > 8) else { return 1.0 };
-        let unknown = self.profile.job.spans.iter().flatten().any(|span| span.lengths.is_none());
-        let collides =
-            |access: &&Access| access.distance(axis) >= 64.0 && (unknown || access.distance(axis) % 1024.0 == 0.0);
-        if self.in_place.iter().any(collides) { 1.25 } else { 1.03 }
-    }
-
-    /// The loads that one step of a short window finds left in registers by the step before.
-    fn shared_by_windows(&self, shape: Shape) -> f64 {
-        let room = 2 * self.accumulators * shape.points() as usize <= self.profile.target.vector_registers();
-        let (Some(across), Some(window), true) = (shape.rows.axis, shape.copies.axis, room && shape.copies.count == 1)
-        else {
-            return 0.0;
-        };
-        let (rows, taps) = (shape.rows.count as f64, self.steps(window));
-        let slides = |access: &&&Access| {
-            taps <= 5.0 && access.distance(window) > 0.0 && access.strides[across] == access.strides[window]
-        };
-        let loads: f64 = self.in_place.iter().filter(slides).map(|access| shape.distinct(access.axes)).sum();
-        loads * (1.0 - (rows + taps - 1.0) / (rows * taps))
-    }
-
-    /// The checks of the tiles that touch a border, spread over all tiles.
-    fn at_borders(&self, shape: Shape) -> Work {
-        let inside = |axis: usize| (1.0 - 2.0 * shape.along(axis) as f64 / self.steps(axis)).max(0.0);
-        let checks = |access: &&Access| {
-            let share =
-                1.0 - each_axis(access.borders & self.profile.job.stage.parallel_axes()).map(inside).product::<f64>();
-            Work::new(2.0, 2.0) * (share * shape.distinct(access.axes))
-        };
-        self.in_place.iter().filter(|access| access.borders != 0).map(checks).sum()
     }
 
     /// What a tile does outside its reduction loops.
@@ -420,18 +300,5 @@ impl<'a> Estimator<'a> {
         let each =
             merges * self.profile.job.stage.reductions.iter().map(merging).sum::<f64>() + self.accumulators as f64;
         (work + Work::new(each * results.points(), 0.0)).cycles() + 2.0
-    }
-
-    /// One access of the outputs, over a tile.
-    fn moving(&self, access: Option<&Access>, shape: Shape, detached: bool) -> Work {
-        let Some(access) = access else { return Work::new(0.0, 2.0 * shape.points()) };
-        let (profile, rows) = (self.profile, shape.rows);
-        let many =
-            rows.count > if self.accumulators > 0 { 1 } else { 4 } && (self.accumulators > 0 || access.node.is_none());
-        let apart = rows.axis.into_iter().chain(self.written()).any(|axis| access.distance(axis) >= STREAM_BYTES);
-        let missing = Work::new(0.0, if many && apart && profile.is_large(access) { 6.0 } else { 0.0 });
-        let across = if detached { self.lanes } else { rows.count };
-        (profile.moving_across(access, self.written(), self.lanes, rows.axis, across) + missing)
-            * shape.distinct(access.axes)
     }
 }

@@ -26,12 +26,14 @@ pub mod plan;
 mod prefetch;
 mod registers;
 pub mod route;
+mod shape;
 mod skip;
 mod small_lanes;
 mod split;
 mod stages;
 mod storage;
 mod unit;
+mod waits;
 mod work;
 
 use std::collections::BTreeSet;

@@ -1,7 +1,7 @@
 //! The order of a nest's loops.
 
-use super::job::{by_distance, each_axis};
-use super::plan::RegisterTile;
+use super::job::{Access, by_distance, each_axis};
+use super::plan::{MAX_TAPS, RegisterTile, Span};
 use super::work::Profile;
 
 /// The reduction axes, outermost first. A vector axis is innermost, and ranges that depend on others keep their order.
@@ -12,7 +12,18 @@ pub fn reductions(profile: &Profile, vector: Option<usize>) -> Vec<usize> {
         false => each_axis(job.reduced_axes()).collect(),
     };
     let movable = |axis: usize| job.spans[axis].is_some() && job.long_axes() & 1 << axis == 0;
-    order.sort_by_key(|&axis| (Some(axis) == vector, !movable(axis)));
+    // In a plain filter the rows of a tile can share the loads of the innermost window, unless it slides along the vector.
+
+    let across = |axis: usize| {
+        let along = |access: &Access| {
+            vector.is_some_and(|vector| access.distance(axis) > 0.0 && access.strides[axis] == access.strides[vector])
+        };
+        profile.is_filter()
+            && job.spans[axis].as_ref().and_then(Span::longest).is_some_and(|taps| taps <= MAX_TAPS)
+            && !profile.accesses.iter().any(along)
+    };
+    let keeps_order = job.spans.contains(&None);
+    order.sort_by_key(|&axis| (Some(axis) == vector, !movable(axis), !keeps_order && across(axis)));
     order
 }
 

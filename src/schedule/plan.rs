@@ -20,6 +20,9 @@ pub const FIRST_FREE_LOCAL: u32 = 1 << 30;
 /// A float accumulator takes at most this many terms before it is added to one of a higher level.
 pub const TERMS_PER_BLOCK: i64 = 1024;
 
+/// A window of up to this many terms is unrolled, and the rows of a tile share what it reads.
+pub const MAX_TAPS: i64 = 9;
+
 /// Up to this many elements that alternate in memory are moved to and from vectors as the channels of a pixel.
 pub const MAX_CHANNELS: usize = 4;
 

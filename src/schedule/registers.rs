@@ -2,15 +2,18 @@
 
 use itertools::{Either, Itertools, iproduct};
 
-use super::cycles::{Estimator, Shape, Unroll};
+use super::cycles::Estimator;
 use super::job::{Access, by_distance};
 use super::operands::{FAR, Operand, Pack, operands};
 use super::plan::RegisterTile;
+use super::shape::{Shape, Unroll};
 use super::work::Profile;
 use crate::tc::TensorId;
 
 /// Only this many axes of a stage, the innermost, are considered.
 const MAX_CANDIDATES: usize = 7;
+/// Rows whose ranges differ go through their common terms together, if they are likely to have this many.
+const SHORTEST_SLOPE: f64 = 32.0;
 /// A later, and so larger, candidate must be this much better.
 const MARGIN: f64 = 0.995;
 
@@ -56,7 +59,10 @@ pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) 
         (Wish::Vector(axis), _) if free.contains(&axis) => vec![Some(axis)],
         _ => free.iter().copied().map(Some).chain([None]).collect(),
     };
-    let operands = operands(profile);
+    let is_long = |axis: &usize| {
+        job.long_axes() & 1 << axis != 0 && job.volume(job.reduced_axes()) >= SHORTEST_SLOPE && !job.chunked
+    };
+    let (sloped, operands) = (job.stage.slope_axis().filter(is_long), operands(profile));
     let with_vector = |vector: Option<usize>| {
         let lanes = vector.map_or(1, |axis| lanes(profile, axis, wish));
         let (packs, direct): (Vec<Pack>, Vec<Operand>) = operands.iter().partition_map(|operand| {
@@ -65,7 +71,7 @@ pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) 
                 .map_or_else(|| Either::Right(operand.clone()), Either::Left)
         });
         let estimator = Estimator::new(profile, vector, lanes, &packs, &direct, local);
-        let shape = best_shape(&estimator, &free, wish);
+        let shape = best_shape(&estimator, &[&free[..], sloped.as_slice()].concat(), wish);
         let unroll = (0..job.extents.len()).map(|axis| shape.along(axis)).collect();
         let tile = RegisterTile { vector, lanes, unroll };
         Choice { tile, packs, direct, detached: estimator.detaches(shape), cycles: estimator.cycles(shape) }

@@ -80,7 +80,7 @@ pub struct Profile<'a> {
     pub accesses: Vec<Access>,
     /// For each node, whether an output needs it.
     pub in_epilogue: Vec<bool>,
-    /// The axes that cannot be vectorised or unrolled.
+    /// The axes that cannot be vectorised, nor unrolled unless a range slopes along them.
     pub pinned: u64,
     /// Where its tensors are.
     pub views: &'a Views,
@@ -88,7 +88,8 @@ pub struct Profile<'a> {
     pub advice: &'a Advice,
     /// A bit for each axis that shares a subscript with a window.
     pub sliding: u64,
-    windows: u64,
+    /// A bit for each window.
+    pub windows: u64,
     prices: Prices,
 }
 
@@ -188,6 +189,11 @@ impl<'a> Profile<'a> {
             }
         }
         (all - distinct.len()) as f64
+    }
+
+    /// Whether all that the job reduces over is windows.
+    pub fn is_filter(&self) -> bool {
+        self.job.reduced_axes() & self.job.long_axes() & !self.windows == 0
     }
 
     /// Whether an access reaches more than the second-level cache can keep.

@@ -2,8 +2,8 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Binary, Body, Combiner, ExprId, Node};
-use crate::base::{ScalarType, Size};
+use super::{Binary, Body, Combiner, ExprId, Node, Stage};
+use crate::base::{ScalarType, Size, Symbol};
 
 impl Body {
     /// For each node, whether it or a node that it uses can fail.
@@ -40,6 +40,25 @@ impl Body {
             Node::Cast(wide) if !ty.is_float() && ty != ScalarType::Bool && ty.bytes() <= 4 => self.exact(wide),
             _ => None,
         }
+    }
+}
+
+impl Stage {
+    /// The one parallel axis that the range of the one reduction depends on, if it moves a few terms with each step, as
+    /// that of a triangle does.
+    pub fn slope_axis(&self) -> Option<usize> {
+        const STEEPEST: u64 = 4;
+        let [range] = &self.axes[self.parallel_rank()..] else { return None };
+        let (lo, hi) = (range.lo.exact()?, range.hi.exact()?);
+        let axis = Some(lo.axes() | hi.axes()).filter(|axes| axes.is_power_of_two())?.trailing_zeros();
+        let is_gentle = |bound: &Size| {
+            bound
+                .linear(Symbol::Axis(axis))
+                .and_then(|(step, _)| step.as_constant())
+                .is_some_and(|step| step.unsigned_abs() <= STEEPEST)
+        };
+        let is_fold = self.reductions.iter().all(|reduction| !reduction.combiner.gives_index()) && !self.is_scatter();
+        (is_fold && is_gentle(lo) && is_gentle(hi)).then_some(axis as usize)
     }
 }
 

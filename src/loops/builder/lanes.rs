@@ -32,12 +32,16 @@ impl Builder<'_> {
 
     /// The integers `0, step, 2 * step, ..`.
     pub fn ramp(&mut self, ty: Type, step: i64) -> Value {
-        let mask = ty.lane.ones();
-        match ty.lanes {
-            1 => self.bits(ty, 0),
-            lanes => {
-                self.define(ty, Def::Lanes((0..lanes).map(|i| step.wrapping_mul(i.into()) as u64 & mask).collect()))
-            }
+        self.ramp_from(ty, 0, step)
+    }
+
+    /// The integers `first, first + step, ..`.
+    pub fn ramp_from(&mut self, ty: Type, first: i64, step: i64) -> Value {
+        let bits = |lane: u8| step.wrapping_mul(lane.into()).wrapping_add(first) as u64 & ty.lane.ones();
+        if ty.lanes == 1 {
+            self.bits(ty, bits(0))
+        } else {
+            self.define(ty, Def::Lanes((0..ty.lanes).map(bits).collect()))
         }
     }
 

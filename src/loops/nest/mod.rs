@@ -8,8 +8,11 @@ mod arithmetic;
 mod carry;
 mod code;
 mod faults;
+mod fold;
+mod load;
 mod reduce;
 mod sizes;
+mod store;
 mod sweep;
 mod tile;
 

@@ -154,13 +154,15 @@ impl Code<'_> {
 
     /// The low bits of `first + step * lane`, in each lane.
     pub fn linear_lanes(&mut self, first: &Size, step: i64, ty: Type) -> Value {
-        let first = self.size(first);
+        // Vectors that differ by a constant share their splat.
+        let offset = if step == 0 { 0 } else { first.offset() };
+        let first = self.size(&if step == 0 { first.clone() } else { first.without_offset() });
         let first = self.builder.convert(first, ty.lane);
         let first = self.builder.splat(first, ty.lanes.into());
         if step == 0 {
             return first;
         }
-        let ramp = self.builder.ramp(ty, step);
+        let ramp = self.builder.ramp_from(ty, offset, step);
         self.builder.apply(Op::Add, &[first, ramp])
     }
 

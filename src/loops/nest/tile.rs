@@ -48,6 +48,8 @@ pub struct Tile<'a> {
     pub cursors: Vec<Cursor>,
     /// The range of the one reduction axis, if that varies and has been computed.
     pub range: Option<Span>,
+    /// Set to visit only the points at one position along an axis.
+    pub only: Option<(usize, usize)>,
     /// Whether the conditions of the interior have been tested.
     pub tested: bool,
     /// Whether they hold.
@@ -74,6 +76,7 @@ impl<'a> Tile<'a> {
             analysis,
             cursors,
             range: None,
+            only: None,
             tested: false,
             interior: false,
             troubles,
@@ -91,11 +94,17 @@ impl<'a> Tile<'a> {
         inner
     }
 
+    /// This tile with only its points at one position along an axis.
+    pub fn row(&self, axis: usize, position: usize) -> Tile<'a> {
+        Tile { only: Some((axis, position)), ..self.clone() }
+    }
+
     /// The numbers of its points.
     pub fn points(&self) -> Vec<usize> {
         let within = |point, axis: usize| self.analysis.position(point, axis) < self.cursors[axis].count.max(1);
         (0..self.analysis.points)
             .filter(|&point| self.analysis.radix.iter().all(|(axis, _)| within(point, *axis)))
+            .filter(|&point| self.only.is_none_or(|(axis, position)| self.analysis.position(point, axis) == position))
             .collect()
     }
 

@@ -70,3 +70,20 @@ fn sums_of_several_rows_are_folded_together() {
     check("M=2, N=4, K=64", source, any_nest(|nest| nest.tile.vector == Some(2)));
     assert!(assembly(&case("M=2, N=4, K=64", source), Isa::Avx2).contains("vblendps"));
 }
+
+#[test]
+fn the_rows_of_a_filter_share_what_they_read() {
+    let source = "def f(float(N, N) X, float(K, K) W) -> (Y) { Y(y, x) +=! X(y + u, x + v) * W(u, v) }";
+    check("N=70, K=5", source, any_nest(|nest| nest.tile.unroll[0] > 2 && nest.order[3] == 2));
+}
+
+#[test]
+fn the_rows_of_a_triangle_go_together() {
+    for range in ["0:i + 1", "i:N", "2 * i - N:i + 2", "N - i:N"] {
+        let source = format!(
+            "def f(float(N, N) A, float(N, N) B) -> (C) {{
+                C(i, j) +=! pad(A(i, k), 0) * pad(B(k, j), 1) where i in 0:N, j in 0:N, k in {range} }}"
+        );
+        check("N=83", &source, any_nest(|nest| nest.tile.unroll[0] > 1));
+    }
+}

@@ -1,0 +1,131 @@
+//! Stores at the points of a tile: consecutive, strided, transposed or scattered.
+
+use itertools::Itertools;
+
+use super::analysis::Touch;
+use super::arithmetic::lane_of;
+use super::code::Code;
+use super::tile::{Edge, Tile};
+use crate::base::{Isa, ScalarType, Size};
+use crate::loops::{Access, Lane, Part, Value};
+use crate::schedule::plan::View;
+use crate::schedule::route::Route;
+use crate::tc::{Node, Output};
+
+impl Tile<'_> {
+    /// Whether some output is written a square of points at a time.
+    pub fn stores_across(&self) -> bool {
+        let (nest, lanes) = (self.analysis.nest, self.output_lanes());
+        let mut outputs = nest.stage.outputs.iter().enumerate();
+        outputs.any(|(at, output)| {
+            self.transposing_axis(&nest.views[&output.tensor], self.route(Touch::Write(at)), lanes).is_some()
+        })
+    }
+
+    /// Writes every output at some points, which have been computed.
+    pub fn store_all(&mut self, code: &mut Code, points: &[usize]) {
+        let (stage, lanes) = (&self.analysis.nest.stage, self.output_lanes());
+        let values = |output: &Output| {
+            // A store narrows its value just as a cast does.
+            let narrows = |from: ScalarType, to: ScalarType| {
+                lane_of(from) == lane_of(to) && from.bytes() > to.bytes() && output.scatter.is_none()
+            };
+            let node = match stage.body[output.value].node {
+                Node::Cast(from) if narrows(stage.body[from].ty, stage.body[output.value].ty) => from,
+                _ => output.value,
+            };
+            points.iter().map(|&point| (point, self.operand(code, node, point, lanes))).collect_vec()
+        };
+        for (number, values) in stage.outputs.iter().map(values).collect_vec().iter().enumerate() {
+            self.store(code, number, values);
+        }
+    }
+
+    /// Writes an output's values, one for each point.
+    fn store(&mut self, code: &mut Code, number: usize, values: &[(usize, Value)]) {
+        let stage = &self.analysis.nest.stage;
+        let (output, route) = (&stage.outputs[number], self.route(Touch::Write(number)));
+        let (view, lanes) = (&self.analysis.nest.views[&output.tensor], self.output_lanes());
+        if let Some(across) = self.transposing_axis(view, route, lanes).filter(|_| output.scatter.is_none()) {
+            return self.store_transposed(code, view, route, values, across);
+        }
+        for &(point, mut value) in values {
+            let mut spot = self.spot(code, view, route, point, stage.place);
+            for trouble in std::mem::take(&mut spot.troubles) {
+                self.report(code, None, point, trouble);
+            }
+            let part = if lanes == 1 { Part::All } else { self.part(code, view, route, point) };
+            if view.element == ScalarType::Bool {
+                value = code.count_of(value, Lane::I32);
+            }
+            if let Some(combiner) = output.scatter {
+                let old = self.read(code, view, route, &spot, (self.carrier(view, lanes), part), true);
+                value = code.combine(combiner, view.element, old, value);
+            }
+            let (access, stride) =
+                (Access { address: spot.address, element: view.element, part }, self.lane_stride(route));
+            if lanes == 1 || stride.as_constant() == Some(view.element.bytes() as i64) {
+                code.store_some(value, access, &self.active_lanes(point));
+            } else {
+                let stride = code.size(&stride);
+                code.builder.store_strided(value, access, stride);
+            }
+        }
+    }
+
+    fn store_transposed(
+        &mut self,
+        code: &mut Code,
+        view: &View,
+        route: &Route,
+        values: &[(usize, Value)],
+        across: usize,
+    ) {
+        let (analysis, stride) = (self.analysis, self.lane_stride(route));
+        let lanes = analysis.nest.tile.lanes;
+        for &(corner, _) in values.iter().filter(|(point, _)| analysis.position(*point, across) % lanes == 0) {
+            let (first, count) = (analysis.position(corner, across), self.square(corner, across).1);
+            let value_at =
+                |step| values.iter().find(|(point, _)| *point == analysis.moved(corner, across, first + step));
+            let rows: Vec<Value> = (0..count).filter_map(value_at).map(|(_, value)| *value).collect();
+            if self.is_whole(across) && self.channels(code, view, route, corner) == Some(count) {
+                let address = code.address(&self.bytes(route, corner));
+                code.builder.store_channels(&rows, Access { address, element: view.element, part: Part::All });
+                continue;
+            }
+            let part = match &self.cursors[across].edge {
+                Edge::Ragged(left) => {
+                    let wanted = (left - first as i64).at_most(count as i64);
+                    Part::Masked(code.lanes_nonnegative(&(wanted - 1), -1, lanes))
+                }
+                _ if count < lanes => Part::First(count as u8),
+                _ => Part::All,
+            };
+            let (start, active) = (self.bytes(route, corner), self.active_lanes(corner));
+            for (row, column) in (0..).zip(code.builder.transpose(&rows)) {
+                code.when_positive(&[&active - row], |code| {
+                    let address = code.address(&(&start + &stride * row));
+                    code.builder.store(column, Access { address, element: view.element, part });
+                });
+            }
+        }
+    }
+}
+
+impl Code<'_> {
+    /// Stores the first `count` lanes. Only AVX-512 does that as quickly as all of them, so a mask is avoided if it can be.
+    fn store_some(&mut self, value: Value, access: Access, count: &Size) {
+        let lanes = i64::from(self.builder.ty(value).lanes);
+        let slow = matches!(access.part, Part::Masked(_)) && self.builder.target().isa != Isa::Avx512;
+        let Err(all) = (if slow { self.all_nonnegative(&[count - lanes]) } else { Ok(false) }) else {
+            return self.builder.store(value, access);
+        };
+        let arms = [Part::All, access.part].map(|part| {
+            self.arm(|code| {
+                code.builder.store(value, Access { part, ..access });
+                Vec::new()
+            })
+        });
+        self.builder.choose(all, false, arms);
+    }
+}

@@ -1,0 +1,62 @@
+//! The shape of a register tile, while it is being chosen.
+
+use super::work::Work;
+
+/// How many points or vectors a tile has along an axis.
+#[derive(Clone, Copy)]
+pub struct Unroll {
+    /// The axis. With none, the count is 1.
+    pub axis: Option<usize>,
+    /// The count.
+    pub count: usize,
+}
+
+impl Default for Unroll {
+    fn default() -> Unroll {
+        Unroll { axis: None, count: 1 }
+    }
+}
+
+/// A register tile.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    /// Along the vector axis, if that is parallel, and otherwise along any parallel axis.
+    pub columns: Unroll,
+    /// Along another parallel axis.
+    pub rows: Unroll,
+    /// Along the innermost reduction axis, with accumulators of their own.
+    pub copies: Unroll,
+}
+
+impl Shape {
+    /// The count along an axis.
+    pub fn along(self, axis: usize) -> usize {
+        self.distinct(1 << axis) as usize
+    }
+
+    /// At how many of its points something that uses some axes differs.
+    pub fn distinct(self, axes: u64) -> f64 {
+        let used = |unroll: &Unroll| unroll.axis.is_some_and(|axis| axes & 1 << axis != 0);
+        [self.columns, self.rows, self.copies].into_iter().filter(used).map(|unroll| unroll.count as f64).product()
+    }
+
+    /// How many points or vectors it has.
+    pub fn points(self) -> f64 {
+        self.distinct(u64::MAX)
+    }
+
+    /// Its points once the copies have been merged.
+    pub fn results(self) -> Shape {
+        Shape { copies: Unroll::default(), ..self }
+    }
+
+    /// The axes of its columns and rows.
+    pub fn parallel_axes(self) -> impl Iterator<Item = usize> + Clone {
+        self.columns.axis.into_iter().chain(self.rows.axis)
+    }
+
+    /// Some work, given by the axes that it uses, over the whole tile.
+    pub fn total<'w>(self, work: impl IntoIterator<Item = &'w (u64, Work)>) -> Work {
+        work.into_iter().map(|(axes, work)| *work * self.distinct(*axes)).sum()
+    }
+}
