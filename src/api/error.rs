@@ -6,6 +6,12 @@ use std::fmt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// An error. It displays as the command line prints it: `error: `, the cause, and any place in the source.
+///
+/// ```
+/// let error = tcomp::Program::parse("def f(float(N) A) -> (B) { B(i) = C(i) }").unwrap_err();
+/// assert_eq!(error.kind(), tcomp::ErrorKind::Program);
+/// assert!(error.to_string().contains("`C`"));
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,

@@ -10,6 +10,18 @@ use crate::rewrite::{self, Matcher, Natives, Pattern};
 use crate::tc::dialect;
 
 /// Rewrite rules in MLIR's PDL, for [`Options::patterns`](crate::Options::patterns). It is cheap to clone.
+///
+/// ```
+/// use tcomp::{Options, Patterns, Program};
+///
+/// let patterns = Patterns::parse("merge_exp.mlir", &std::fs::read_to_string("examples/merge_exp.mlir")?)?;
+/// let program = Program::parse("def f(float(N) A) -> (B) { B(i) = exp(A(i)) * exp(-A(i)) }")?;
+/// let kernel = program.kernel_with("f", &Options::new().patterns(patterns))?;
+///
+/// let b: ndarray::Array1<f32> = kernel.run((&ndarray::array![200.0f32],))?;
+/// assert_eq!(b[0], 1.0); // As written, it is infinity times zero.
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Patterns {
     /// The name and the text of each file.

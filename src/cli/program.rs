@@ -158,7 +158,7 @@ pub struct CompileArgs {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
 
-    /// Run the reference interpreter, and compile nothing
+    /// Make `run` and `bench` use the reference interpreter
     #[arg(long)]
     interpret: bool,
 }

@@ -15,7 +15,7 @@ use super::splice::{as_read, splice_one, with_axes};
 use crate::base::Size;
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
-use crate::tc::{Load, Node, Stage, Subscript, TensorId};
+use crate::tc::{Load, Node, Stage, Subscript, TensorId, all_exact};
 
 /// A map with one output, and the stages that use it.
 struct Producer<'a> {
@@ -66,7 +66,7 @@ fn check(graph: Graph, op: OpId) -> Result<(), Obstacle> {
 
 /// What each axis of a map stands for at a read of it, if that is exact. `dimensions` has the axis of each dimension.
 fn axes_at(dimensions: &[usize], read: &Load) -> Option<Vec<Size>> {
-    let subscripts = dimensions.iter().zip(read.exact_subscripts()?);
+    let subscripts = dimensions.iter().zip(all_exact(&read.subscripts)?);
     Some(subscripts.sorted_by_key(|(axis, _)| **axis).map(|(_, at)| at).collect())
 }
 

@@ -291,24 +291,10 @@ impl Module {
         }
     }
 
-    /// Changes the type of a value.
-    pub fn set_type(&mut self, value: ValueId, ty: Type) {
-        self.values[value].ty = ty;
-    }
-
     /// Sets an attribute, or a property if the operation's definition lists the key.
     pub fn set_attr(&mut self, op: OpId, key: &str, value: Attr) {
         let key = self.name(key);
         self.add_attrs(op, vec![(key, value)]);
-        self.touch(op);
-    }
-
-    /// Removes the attribute or property with this key.
-    pub fn remove_attr(&mut self, op: OpId, key: &str) {
-        let without_key = |entries: &[NamedAttr]| entries.iter().copied().filter(|e| &self[e.0] != key).collect();
-        let (properties, attributes) = (without_key(self.properties(op)), without_key(self.attributes(op)));
-        self.ops[op].properties = self.dictionary_unless_empty(properties).into();
-        self.ops[op].attributes = self.dictionary_unless_empty(attributes).into();
         self.touch(op);
     }
 

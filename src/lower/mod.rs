@@ -10,7 +10,7 @@ mod batch;
 mod contract;
 mod demand;
 mod expr;
-mod hoist;
+mod extract_calls;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -31,7 +31,7 @@ type Lowered<T> = Result<T, Diagnostic>;
 
 /// Lowers one def, with its calls inlined and its sizes symbolic. Sizes and parameters keep their order.
 pub fn lower(program: &Program, def: DefId) -> Result<Func, Diagnostic> {
-    let program = &*with_stack(program.defs[def].depth, || hoist::hoist_calls(program, def))?;
+    let program = &*with_stack(program.defs[def].depth, || extract_calls::extract_calls(program, def))?;
     let def = &program.defs[def];
     let func = Func { name: def.name.clone(), sizes: def.sizes.clone(), ..Func::default() };
     with_stack(def.depth, || Lowerer { program, func, loops: Vec::new(), steps: 0, work: 0 }.entry(def))?

@@ -185,7 +185,8 @@ impl<'p> Lowerer<'p> {
     ) -> TensorId {
         let Tensor { shape, element: ty, .. } = self.func.tensors[tensor].clone();
         let subscripts = (0..shape.len()).map(|axis| Subscript::Exact(Size::axis(axis))).collect_vec();
-        let axes = shape.into_iter().enumerate().map(|(axis, extent)| up_to(format!("d{axis}"), extent)).collect();
+        let axes =
+            shape.into_iter().enumerate().map(|(axis, extent)| Axis::up_to(format!("d{axis}"), &extent)).collect();
         let mut builder = Builder::new(self, place);
         let value = element(&mut builder, &subscripts);
         let value = builder.cast(value, ty);
@@ -287,10 +288,6 @@ fn skip_if_no_terms(stage: &mut Stage) {
         stage.compact();
         let shift = |symbol| if let Symbol::Axis(axis) = symbol { Some(Size::axis(axis as usize + 1)) } else { None };
         stage.rebuild(|size| size.substitute(&shift), |body, _, expr, place| body.add(expr.node, expr.ty, place));
-        stage.axes.insert(0, up_to("runs".to_owned(), runs));
+        stage.axes.insert(0, Axis::up_to("runs", &runs));
     }
-}
-
-fn up_to(name: String, hi: Size) -> Axis {
-    Axis { name, reduced: false, lo: Subscript::Exact(0.into()), hi: Subscript::Exact(hi) }
 }

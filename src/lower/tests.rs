@@ -1,6 +1,6 @@
 use super::lower;
 use crate::sema;
-use crate::tc::{Func, Node, Op, Stage};
+use crate::tc::{Func, Node, Op, Stage, all_exact};
 
 fn lowered(source: &str) -> Func {
     let program = sema::check(source).unwrap();
@@ -42,7 +42,7 @@ fn only_a_product_with_one_user_is_contracted() {
 fn wrapped_subscripts_are_exact_unless_a_guarded_divisor_may_be_zero() {
     let computed = |right: &str| {
         let source = format!("def f(float(N) A, size M) -> (Y) {{ Y(i) = {right} where i in 0:N }}");
-        count(&source, |node| matches!(node, Node::Load(load) if load.exact_subscripts().is_none()))
+        count(&source, |node| matches!(node, Node::Load(load) if all_exact(&load.subscripts).is_none()))
     };
     assert_eq!(
         ["A(clamp(i - 1, 0, N - 1))", "A(i % M)", "A(i >> 1)", "M > 0 ? A(i % M) : 0"].map(computed),

@@ -289,7 +289,7 @@ impl Planner<'_> {
         let nests = if parts.is_empty() { vec![nest] } else { parts };
         let nests = nests
             .into_iter()
-            .flat_map(|nest| pieces::peeled(&nest, &self.guess).map_or_else(|| vec![nest], Vec::from))
+            .flat_map(|nest| super::peel::peeled(&nest, &self.guess).map_or_else(|| vec![nest], Vec::from))
             .collect_vec();
         let nests =
             nests.into_iter().flat_map(|nest| self.in_narrow_lanes(&nest).map_or_else(|| vec![nest], Vec::from));

@@ -3,12 +3,11 @@
 //! That keeps a contraction's operand in cache while it is swept, and lets a sum down the columns of a wide matrix
 //! read it a few whole rows at a time. The running results are kept in memory between blocks.
 
-use super::job::each_axis;
 use super::operands::{FAR, loads_in};
 use super::registers::Choice;
 use super::stages::{add_load, with_outputs};
 use super::work::Profile;
-use crate::base::{ScalarType, Size};
+use crate::base::{ScalarType, Size, each_axis};
 use crate::tc::{Compare, Node, Output, Stage, TensorId};
 
 /// With no more blocks than this, adding their sums one by one is accurate enough.

@@ -10,10 +10,9 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::job::each_axis;
 use super::route::small_step;
-use crate::base::Size;
 use crate::base::size::Atom;
+use crate::base::{Size, each_axis};
 use crate::tc::{Axis, Guess, Node, Stage, Subscript};
 
 /// A subscript that weighs more than this keeps its minima and maxima, since each rewrite repeats an operand.
@@ -23,8 +22,7 @@ const SHORTEST_PERIOD: f64 = 16.0;
 
 /// Rewrites the subscripts of a stage's loads, where it can.
 pub fn borders_as_clamps(stage: &mut Stage, guess: &Guess) {
-    let subscripts = stage.loads().flat_map(|(_, load)| load.subscripts.iter().filter_map(Subscript::exact));
-    let curved = subscripts.filter(|size| size.as_symbol().is_none());
+    let curved = stage.exact_reads().filter(|size| size.as_symbol().is_none());
     let changes: FxHashMap<Size, Size> =
         curved.map(|size| (size.clone(), rewritten(stage, guess, size))).filter(|(old, new)| old != new).collect();
     if changes.is_empty() {

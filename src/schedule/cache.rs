@@ -6,8 +6,7 @@
 use itertools::iproduct;
 
 use super::cycles::{CHANCE_OF_SHORT, SHORT};
-use super::job::each_axis;
-use crate::base::Target;
+use crate::base::{Target, each_axis};
 
 /// Work of fewer cycles than this stays on the calling thread.
 pub const PARALLEL_CYCLES: f64 = 12_000.0;

@@ -8,10 +8,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::job::{Job, each_axis};
+use super::job::Job;
 use super::plan::{Span, View, Views};
-use crate::base::Size;
 use crate::base::size::Atom;
+use crate::base::{Size, each_axis};
 use crate::tc::{Load, Node, Stage, Subscript, TensorId};
 
 /// Collapses what it can of the axes that are not shared. Tensors that are `local` have no layout yet.

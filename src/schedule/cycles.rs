@@ -3,13 +3,13 @@
 use cranelift_entity::EntityRef;
 use itertools::{Itertools, iproduct};
 
-use super::job::{Access, each_axis};
+use super::job::Access;
 use super::operands::{Operand, Pack};
 
 use super::prefetch::BEYOND_CACHES;
-use super::shape::{Shape, Unroll};
+use super::shape::{TileShape, Unroll};
 use super::work::{Profile, Work, builtin};
-use crate::base::Isa;
+use crate::base::{Isa, axis_bits, each_axis};
 use crate::tc::{Combiner, ExprId, Node, Reduction, TensorId};
 
 /// The cycles from one use of an accumulator to the next.
@@ -137,7 +137,7 @@ impl<'a> Estimator<'a> {
     }
 
     /// Whether the outputs are better computed in a loop of their own: they are much code, or would be scalar code.
-    pub fn detaches(&self, shape: Shape) -> bool {
+    pub fn detaches(&self, shape: TileShape) -> bool {
         let (job, results) = (self.profile.job, shape.results());
         let size = results.total(&self.epilogue).compute;
         let scalar = self.written() != self.vector && job.volume(job.stage.parallel_axes()) >= 8.0;
@@ -146,8 +146,9 @@ impl<'a> Estimator<'a> {
     }
 
     /// Whether a tile's live values fit in registers, and its code in the budget.
-    pub fn fits(&self, shape: Shape) -> bool {
-        let (Shape { columns, rows, copies }, target, points) = (shape, self.profile.target, shape.points() as usize);
+    pub fn fits(&self, shape: TileShape) -> bool {
+        let (TileShape { columns, rows, copies }, target, points) =
+            (shape, self.profile.target, shape.points() as usize);
         if points == 1 {
             return true;
         }
@@ -170,9 +171,9 @@ impl<'a> Estimator<'a> {
     }
 
     /// The cycles of the whole job.
-    pub fn cycles(&self, shape: Shape) -> f64 {
+    pub fn cycles(&self, shape: TileShape) -> f64 {
         let job = self.profile.job;
-        let unrolled = shape.parallel_axes().chain(shape.copies.axis).fold(0u64, |all, axis| all | 1 << axis);
+        let unrolled = axis_bits(shape.parallel_axes().chain(shape.copies.axis));
         let others = |axes: u64| each_axis(axes & !unrolled).map(|axis| self.steps(axis)).product::<f64>();
         let (planes, runs) = (others(job.stage.parallel_axes()), others(job.reduced_axes()));
         // A reduction of unknown length may well be short, and then what follows it counts for more.
@@ -182,7 +183,7 @@ impl<'a> Estimator<'a> {
         let detached = self.detaches(shape);
         let tiles =
             iproduct!(self.pieces(shape.columns), self.pieces(shape.rows)).map(|((across, columns), (down, rows))| {
-                let tile = Shape { columns, rows, ..shape };
+                let tile = TileShape { columns, rows, ..shape };
                 across * down * (caution * self.finishing(tile, detached) + runs * self.innermost_loop(tile))
             });
         let several = shape.columns.axis.is_some_and(|axis| self.steps(axis) > shape.columns.count as f64);
@@ -194,7 +195,7 @@ impl<'a> Estimator<'a> {
     }
 
     /// Rows along a shared axis multiply the temporaries that a tile holds, so a job with axes of its own uses those.
-    fn swelling(&self, shape: Shape) -> f64 {
+    fn swelling(&self, shape: TileShape) -> f64 {
         let job = self.profile.job;
         let own = job.stage.parallel_axes() & job.long_axes() & !job.shared;
         let swells = shape.rows.count > 1 && shape.rows.axis.is_some_and(|axis| job.shared & 1 << axis != 0);
@@ -230,10 +231,10 @@ impl<'a> Estimator<'a> {
     }
 
     /// One run of a tile's innermost reduction loop.
-    fn innermost_loop(&self, shape: Shape) -> f64 {
+    fn innermost_loop(&self, shape: TileShape) -> f64 {
         let Some(axis) = shape.copies.axis else { return 0.0 };
         let passes: f64 =
-            self.pieces(shape.copies).map(|(many, copies)| many * self.pass(Shape { copies, ..shape })).sum();
+            self.pieces(shape.copies).map(|(many, copies)| many * self.pass(TileShape { copies, ..shape })).sum();
         let ends = match (&self.profile.job.spans[axis], self.vector == Some(axis)) {
             (Some(_), _) => 0,
             (None, true) if shape.copies.count > 1 => 3,
@@ -243,19 +244,14 @@ impl<'a> Estimator<'a> {
     }
 
     /// One pass of it.
-    fn pass(&self, shape: Shape) -> f64 {
+    fn pass(&self, shape: TileShape) -> f64 {
         let shared = self.shared_by_windows(shape);
         let work =
             shape.total(&self.terms) + self.at_borders(shape) + Work::new(0.0, self.straddling(shape, shared) - shared);
         // Vectors come from further away than broadcast elements do.
         let vectors = self.terms.iter().filter(|(axes, _)| self.vector.is_some_and(|axis| axes & 1 << axis != 0));
         let lines = |access: &&Access| {
-            shape.distinct(
-                shape
-                    .parallel_axes()
-                    .filter(|&axis| access.distance(axis) >= 32.0)
-                    .fold(0, |all, axis| all | 1 << axis),
-            )
+            shape.distinct(axis_bits(shape.parallel_axes().filter(|&axis| access.distance(axis) >= 32.0)))
         };
         // A plain window does little but wait for them.
         let parallel = self.profile.job.stage.parallel_axes() & self.profile.job.long_axes();
@@ -270,12 +266,12 @@ impl<'a> Estimator<'a> {
     }
 
     /// A long chain of instructions keeps the units busy only beside others.
-    fn stalls(&self, shape: Shape, work: Work) -> f64 {
+    fn stalls(&self, shape: TileShape, work: Work) -> f64 {
         if self.calls || work.compute > 8.0 * shape.points() { 1.0 + 0.3 / shape.points().min(4.0) } else { 1.0 }
     }
 
     /// What a tile does outside its reduction loops.
-    fn finishing(&self, shape: Shape, detached: bool) -> f64 {
+    fn finishing(&self, shape: TileShape, detached: bool) -> f64 {
         let (results, horizontal) = (shape.results(), self.written() != self.vector);
         let moves = self.moves.iter().map(|access| self.moving(*access, results, detached));
         let mut work = results.total(&self.epilogue) + moves.sum();

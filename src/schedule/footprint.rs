@@ -5,18 +5,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;
 use super::cache::{Amount, Cut, Model, Packing, Traffic};
-use super::job::{Access, each_axis};
+use super::job::Access;
 use super::operands::{FAR, Operand, likely_length, loads_in};
 use super::unit::{Member, Unit};
-use crate::base::Size;
+use crate::base::{Size, axis_bits, each_axis};
 use crate::tc::sharing::Reach;
 
 /// Tiles are not made longer than this to suit the register tiles of all their members.
 const MAX_UNIT: usize = 96;
-
-fn least_common_multiple(a: usize, b: usize) -> usize {
-    (1..=b).map(|times| a * times).find(|multiple| multiple.is_multiple_of(b)).unwrap_or(a * b)
-}
 
 impl Planner<'_> {
     /// The model of a unit.
@@ -34,9 +30,9 @@ impl Planner<'_> {
             let by_cost = exact.filter(matters).sorted_by(|a, b| b.choice.cycles.total_cmp(&a.choice.cycles));
             let multiple = by_cost.fold(1, |unit, member| {
                 let (tile, axis) = (&member.choice.tile, member.reaches[at].axis);
-                let whole = least_common_multiple(unit, tile.width(axis));
+                let whole = num_integer::lcm(unit, tile.width(axis));
                 let small = unit == 1 || whole <= MAX_UNIT.min(extent as usize / 4);
-                if small { whole } else { least_common_multiple(unit, tile.width(axis) / tile.unroll[axis]) }
+                if small { whole } else { num_integer::lcm(unit, tile.width(axis) / tile.unroll[axis]) }
             });
             let is_known = |member: &Member| {
                 member.job.spans[member.reaches[at].axis].as_ref().is_some_and(|span| span.lengths.is_some())
@@ -110,7 +106,7 @@ impl Planner<'_> {
                 // The loops over the axes that are neither in the tile nor reused lie outside the sweep.
                 let outside = each_axis(operand.axes & job.stage.parallel_axes())
                     .filter(|&axis| member.choice.tile.width(axis) == 1);
-                let outside = outside.fold(0u64, |all, axis| all | 1 << axis);
+                let outside = axis_bits(outside);
                 let inside =
                     self.amount(member, operand.axes & !outside, bytes.whole * share(operand) / job.volume(outside));
                 model.swept.push((inside, model.compute.len() - 1));

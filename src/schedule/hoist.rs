@@ -9,11 +9,11 @@ use itertools::Itertools;
 
 use super::Planner;
 use super::cache::PARALLEL_CYCLES;
-use super::job::{Job, each_axis};
+use super::job::Job;
 use super::plan::{RegisterTile, Span, Step};
 use super::work::builtin;
 
-use crate::base::Size;
+use crate::base::{Size, each_axis};
 use crate::tc::sharing::independent_axes;
 use crate::tc::{For, Op, Stage};
 

@@ -2,30 +2,30 @@
 
 use cranelift_entity::EntityRef;
 
-use super::job::{Job, each_axis};
+use super::job::Job;
 use super::plan;
 use super::stages::add_cast;
-use crate::base::{ScalarType, Size, Symbol};
-use crate::tc::bounds::{Span, Spans};
+use crate::base::{ScalarType, Size, Symbol, each_axis};
+use crate::tc::bounds::{Limits, Values};
 use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Node, Stage};
 
 /// The values that each node of a stage may have.
-fn node_spans(stage: &Stage, spans: &mut Spans) -> Vec<Span> {
-    declare_axes(stage, spans);
-    spans.of_nodes(&stage.body)
+fn node_values(stage: &Stage, limits: &mut Limits) -> Vec<Values> {
+    declare_axes(stage, limits);
+    limits.of_nodes(&stage.body)
 }
 
 /// Records the values that a stage's axes may have.
-pub fn declare_axes(stage: &Stage, spans: &mut Spans) {
+pub fn declare_axes(stage: &Stage, limits: &mut Limits) {
     for (axis, number) in stage.axes.iter().zip(0..) {
         let [lo, hi] =
-            [&axis.lo, &axis.hi].map(|bound| bound.exact().and_then(|size| spans.of(size)).unwrap_or(Span::INT64));
-        spans.declare(Symbol::Axis(number), lo, hi);
+            [&axis.lo, &axis.hi].map(|bound| bound.exact().and_then(|size| limits.of(size)).unwrap_or(Values::INT64));
+        limits.declare(Symbol::Axis(number), lo, hi);
     }
 }
 
 /// Converts indices to floats from 32 bits where they fit, so that they need no 64-bit lanes.
-pub fn narrow_indices(stage: &mut Stage, spans: &mut Spans) {
+pub fn narrow_indices(stage: &mut Stage, limits: &mut Limits) {
     let is_index = |body: &Body, id: ExprId| matches!(body[id].node, Node::Exact(_));
     let converts = |body: &Body, id: ExprId| match body[id].node {
         Node::Cast(index) if body[id].ty.is_float() && is_index(body, index) => Some(index),
@@ -34,9 +34,9 @@ pub fn narrow_indices(stage: &mut Stage, spans: &mut Spans) {
     if stage.body.iter().all(|(id, _)| converts(&stage.body, id).is_none()) {
         return;
     }
-    let values = node_spans(stage, spans);
+    let values = node_values(stage, limits);
     let fits =
-        |id| converts(&stage.body, id).is_some_and(|index| values[index.index()].within(Span::of(ScalarType::I32)));
+        |id| converts(&stage.body, id).is_some_and(|index| values[index.index()].within(Values::of(ScalarType::I32)));
     let fits: Vec<bool> = stage.body.iter().map(|(id, _)| fits(id)).collect();
     stage.rebuild(Size::clone, |body, old, expr, place| match expr.node {
         Node::Cast(index) if fits[old.index()] => {
@@ -50,7 +50,7 @@ pub fn narrow_indices(stage: &mut Stage, spans: &mut Spans) {
 /// Turns a contraction of integers that fit in 16 bits into one of pairs, two terms at a time.
 ///
 /// Each factor becomes `(f(2k) & 0xffff) | f(2k + 1) << 16`. That is an operand like any other, so it gets packed.
-pub fn pair_terms(job: &mut Job, spans: &mut Spans) {
+pub fn pair_terms(job: &mut Job, limits: &mut Limits) {
     let stage = &job.stage;
     let [reduction] = stage.reductions[..] else { return };
     let Node::Binary(Binary::Mul, a, b) = stage.body[reduction.term].node else { return };
@@ -61,10 +61,10 @@ pub fn pair_terms(job: &mut Job, spans: &mut Spans) {
     {
         return;
     }
-    let (values, used, fallible) = (node_spans(stage, spans), stage.body.axes_used(0), stage.body.fallible());
+    let (values, used, fallible) = (node_values(stage, limits), stage.body.axes_used(0), stage.body.fallible());
     let reused = |factor: ExprId| job.volume(stage.parallel_axes() & !used[factor.index()]) >= 4.0;
     let suits = |factor: ExprId| {
-        values[factor.index()].within(Span::of(ScalarType::I16)) && !fallible[factor.index()] && reused(factor)
+        values[factor.index()].within(Values::of(ScalarType::I16)) && !fallible[factor.index()] && reused(factor)
     };
     let both = job.reduced_axes() & !job.windows() & used[a.index()] & used[b.index()];
     let axis = each_axis(both).max_by_key(|&axis| job.extents[axis] as i64).filter(|_| suits(a) && suits(b));

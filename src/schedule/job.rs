@@ -6,7 +6,7 @@ use super::pieces::Piece;
 use super::plan::{Span, View, Views};
 use super::skip::Skip;
 use super::split::Chunking;
-use crate::base::Size;
+use crate::base::{Size, axis_bits, each_axis};
 use crate::tc::{ExprId, Guess, Output, Stage, Subscript, TensorId};
 
 /// A stage and the box of points that it covers.
@@ -53,11 +53,6 @@ pub struct Access {
     pub borders: u64,
 }
 
-/// The axes whose bits are set.
-pub fn each_axis(bits: u64) -> impl Iterator<Item = usize> + Clone {
-    (0..64 - bits.leading_zeros() as usize).filter(move |axis| bits & 1 << axis != 0)
-}
-
 impl Job {
     /// A whole stage.
     pub fn new(stage: Stage, guess: &Guess, chunking: Option<&Chunking>) -> Job {
@@ -90,7 +85,7 @@ impl Job {
     pub fn long_axes(&self) -> u64 {
         let long =
             |axis: &usize| self.spans[*axis].as_ref().is_none_or(|span| span.longest().is_none_or(|most| most > 1));
-        each_axis(self.all_axes()).filter(long).fold(0, |all, axis| all | 1 << axis)
+        axis_bits(each_axis(self.all_axes()).filter(long))
     }
 
     /// For each node, a bit for each axis that it uses. To use an axis that is cut is to use the chunk.
@@ -105,7 +100,7 @@ impl Job {
 
     /// A bit for each reduction axis that is a sliding window.
     pub fn windows(&self) -> u64 {
-        each_axis(self.reduced_axes()).filter(|&axis| self.stage.is_window(axis)).fold(0, |all, axis| all | 1 << axis)
+        axis_bits(each_axis(self.reduced_axes()).filter(|&axis| self.stage.is_window(axis)))
     }
 
     /// The likely number of points of some axes.
@@ -131,7 +126,7 @@ impl Job {
                         })
                 })
             };
-            let free = each_axis(self.disjoint_axes(output)).filter(linear).fold(0, |all, axis| all | 1 << axis);
+            let free = axis_bits(each_axis(self.disjoint_axes(output)).filter(linear));
             pinned |= self.stage.parallel_axes() & !free;
         }
         pinned

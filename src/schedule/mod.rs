@@ -21,6 +21,7 @@ mod narrow;
 mod operands;
 mod order;
 mod overwrite;
+mod peel;
 mod pieces;
 pub mod plan;
 mod prefetch;
@@ -48,7 +49,7 @@ use self::plan::{Span, Step};
 use self::split::{Chunked, Splitter};
 pub use self::work::{Price, Prices};
 use crate::base::{Size, Symbol, Target};
-use crate::tc::bounds::Spans;
+use crate::tc::bounds::Limits;
 use crate::tc::{For, Func, Guess, Op, Param, TensorId};
 
 /// Schedules a function whose accesses the bounds pass has seen.
@@ -64,13 +65,13 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hin
     let mut readers = FxHashMap::default();
     count_readers(&ops, &mut readers);
     func.returned().for_each(|tensor| *readers.entry(tensor).or_default() += 1);
-    let (spans, memory) = (Spans::new(&func), Memory::new(storage, strides, &chunked, &hints.constant));
+    let (limits, memory) = (Limits::new(&func), Memory::new(storage, strides, &chunked, &hints.constant));
     let mut planner = Planner {
         func,
         target,
         prices,
         guess,
-        spans,
+        limits,
         chunked: &chunked,
         readers,
         contents: Default::default(),
@@ -96,7 +97,7 @@ struct Planner<'a> {
     target: &'a Target,
     prices: Prices,
     guess: Guess,
-    spans: Spans,
+    limits: Limits,
     chunked: &'a Chunked,
     /// How many times each tensor is read, or seen by a loop or by the caller.
     readers: FxHashMap<TensorId, usize>,
@@ -126,8 +127,8 @@ impl Planner<'_> {
 
     fn sequence(&mut self, sequence: &For) -> Step {
         let (symbol, span) = (Symbol::Step(sequence.step), Span::new(sequence.lo.clone(), &sequence.hi - &sequence.lo));
-        if let (Some(lo), Some(hi)) = (self.spans.of(&sequence.lo), self.spans.of(&sequence.hi)) {
-            self.spans.declare(symbol, lo, hi);
+        if let (Some(lo), Some(hi)) = (self.limits.of(&sequence.lo), self.limits.of(&sequence.hi)) {
+            self.limits.declare(symbol, lo, hi);
         }
         self.memory.name(symbol, sequence.name.clone());
         self.memory.steps.push((symbol, span.interval()));

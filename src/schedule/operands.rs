@@ -5,14 +5,14 @@
 
 use cranelift_entity::EntityRef;
 
-use super::job::{Job, by_distance, each_axis};
+use super::job::{Job, by_distance};
 use super::plan::Span;
 use super::route::small_step;
-use super::stages::{add_load, axis_up_to, bare, plain_output};
+use super::stages::{add_load, bare, plain_output};
 use super::work::{Profile, Work};
-use crate::base::{ScalarType, Size, Symbol};
+use crate::base::{ScalarType, Size, Symbol, each_axis};
 use crate::tc::bounds::certain_depths;
-use crate::tc::{Body, ExprId, Load, Node, Stage, Subscript, TensorId};
+use crate::tc::{Axis, Body, ExprId, Load, Node, Stage, Subscript, TensorId, all_exact};
 
 /// Stands for a subscript as it is before its clamps.
 const UNCLAMPED: Symbol = Symbol::Local(u32::MAX);
@@ -108,7 +108,7 @@ fn window_subscripts(load: &Load) -> Option<Vec<Size>> {
     let plain = |size: Size| {
         size.unclamped().map(|(plain, _)| plain).filter(|plain| *plain == size || clamps(&size, plain).is_some())
     };
-    load.exact_subscripts()?.into_iter().map(plain).collect()
+    all_exact(&load.subscripts)?.into_iter().map(plain).collect()
 }
 
 /// A clamped subscript, in terms of [`UNCLAMPED`] and no axis.
@@ -210,7 +210,8 @@ impl Operand {
         let Some(ranges) = each_axis(self.axes).map(range).collect::<Option<Vec<_>>>() else { return false };
         let safe = |load: &Load| {
             let view = &profile.views[&load.tensor];
-            let Some(subscripts) = load.exact_subscripts().filter(|all| view.constant && all.iter().all(known)) else {
+            let Some(subscripts) = all_exact(&load.subscripts).filter(|all| view.constant && all.iter().all(known))
+            else {
                 return false;
             };
             // Axes may have been joined, so it is the address that must lie within the tensor, which is dense.
@@ -297,7 +298,7 @@ impl Pack {
             each_axis(size.axes()).map(|axis| &consumer.stage.axes[axis].name[..]).collect::<Vec<_>>().join("+")
         };
         stage.axes =
-            self.subscripts.iter().zip(&own_spans).map(|(size, span)| axis_up_to(name(size), &span.most)).collect();
+            self.subscripts.iter().zip(&own_spans).map(|(size, span)| Axis::up_to(name(size), &span.most)).collect();
         // An access that the consumer never runs may be out of bounds.
         let when =
             spans.iter().map(|span| span.len.clone()).chain(consumer.when.clone()).filter(|_| !self.kept).collect();

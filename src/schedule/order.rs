@@ -1,8 +1,9 @@
 //! The order of a nest's loops.
 
-use super::job::{Access, by_distance, each_axis};
+use super::job::{Access, by_distance};
 use super::plan::{MAX_TAPS, RegisterTile, Span};
 use super::work::Profile;
+use crate::base::each_axis;
 
 /// The reduction axes, outermost first. A vector axis is innermost, and ranges that depend on others keep their order.
 pub fn reductions(profile: &Profile, vector: Option<usize>) -> Vec<usize> {

@@ -9,13 +9,12 @@
 use cranelift_entity::EntityRef;
 
 use super::plan::MAX_CHANNELS;
-use super::stages::axis_up_to;
 use super::storage::{SlotId, Storage};
 use crate::base::size::Interval;
-use crate::base::{ScalarType, Size, Symbol};
+use crate::base::{ScalarType, Size, Symbol, each_axis};
 
 use crate::tc::sharing::whole_output;
-use crate::tc::{Compare, ExprId, For, Func, Node, Op, Output, Stage, Subscript};
+use crate::tc::{Axis, Compare, ExprId, For, Func, Node, Op, Output, Stage, Subscript};
 
 /// How many operations after a stage are searched for those that replace what it writes.
 const HORIZON: usize = 16;
@@ -82,7 +81,7 @@ impl Pass<'_> {
 
         // The last stage does the work, since the checks on sizes for all of them come before it.
         let (mut joined, channel) = (first.clone(), Size::axis(first.axes.len()));
-        joined.axes.push(axis_up_to("channel", &pitch.into()));
+        joined.axes.push(Axis::up_to("channel", &pitch.into()));
         joined.outputs[0].subscripts[others.len()] = Subscript::Exact(last + &channel);
         for (stage, number) in rest.iter().zip(1..) {
             let (body, place, mut new) = (&mut joined.body, stage.place, Vec::<ExprId>::new());
@@ -173,7 +172,7 @@ impl Pass<'_> {
 /// Whether a subscript takes every value from its least to its greatest: `t + 1`, `N + j`, or `3 * j + c`.
 fn leaves_no_gaps(stage: &Stage, subscript: &Size) -> bool {
     let step = |axis: usize| super::route::small_step(subscript, axis);
-    match super::job::each_axis(subscript.axes()).collect::<Vec<_>>()[..] {
+    match each_axis(subscript.axes()).collect::<Vec<_>>()[..] {
         [] => true,
         [axis] => step(axis) == Some(1),
         [outer, inner] => {

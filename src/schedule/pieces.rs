@@ -14,7 +14,7 @@ use super::route::small_step;
 use super::skip::sides;
 use crate::base::size::{Atom, Interval, Ranges};
 use crate::base::{Size, Symbol};
-use crate::tc::{Guess, Node, Stage, Subscript};
+use crate::tc::{Guess, Node, Stage};
 
 /// The most times that a stage is cut in two, one cut inside another.
 const DEPTH: usize = 2;
@@ -57,15 +57,11 @@ fn halves(stage: &Stage, views: &Views, guess: &Guess, piece: Piece) -> Vec<Piec
     };
     let weight = |piece: &Piece| {
         let stage = within(stage, views, piece);
-        stage.body.len() + subscripts(&stage).map(Size::weight).sum::<usize>()
+        stage.body.len() + stage.exact_reads().map(Size::weight).sum::<usize>()
     };
     let turns = if turns(stage).is_empty() { Vec::new() } else { turns(&within(stage, views, &piece)) };
     let best = turns.into_iter().filter_map(cut).take(8).min_by_key(|halves| halves.iter().map(weight).sum::<usize>());
     best.unwrap_or_else(|| vec![piece])
-}
-
-fn subscripts(stage: &Stage) -> impl Iterator<Item = &Size> {
-    stage.loads().flat_map(|(_, load)| load.subscripts.iter().filter_map(Subscript::exact))
 }
 
 /// The expressions whose sign changes what a stage computes, each with whether both of its sides read with checks.
@@ -77,7 +73,7 @@ fn turns(stage: &Stage) -> Vec<(Size, bool)> {
         Some((holds, fallible[a.index()] && fallible[b.index()]))
     });
     let mut turns = guards.collect_vec();
-    for subscript in subscripts(stage) {
+    for subscript in stage.exact_reads() {
         subscript.any_atom(&mut |atom| {
             if let (Atom::Min(_) | Atom::Max(_), [a, b]) = (atom, atom.operands()) {
                 turns.extend([(a - b, false), (b - a, false)]);
@@ -141,46 +137,8 @@ pub fn part(nest: &Nest, piece: &Ranges) -> Nest {
     part
 }
 
-/// A nest with long rows, as the middle of the rows and their two ends, if only the ends reach a clamp. That would
-/// make whole tiles there read lane by lane.
-pub fn peeled(nest: &Nest, guess: &Guess) -> Option<[Nest; 3]> {
-    let (axis, rank) = (nest.tile.vector?, nest.stage.parallel_rank());
-    let span = nest.spans[axis].as_ref().filter(|span| guess.value(&span.most) >= 12.0 * nest.tile.lanes as f64)?;
-    (axis < rank && !nest.stage.is_scatter() && nest.views.values().all(|view| view.panel.is_none())).then_some(())?;
-    let reduced =
-        (rank..nest.spans.len()).map(|at| Some((Symbol::Axis(at as u32), nest.spans[at].as_ref()?.interval())));
-    let mut ranges = reduced.collect::<Option<Piece>>()?;
-
-    let (mut firsts, mut lasts) = (Vec::new(), Vec::new());
-    let clamps = subscripts(&nest.stage).filter_map(Size::unclamped).flat_map(|(_, conditions)| conditions);
-    for condition in clamps.filter(|condition| condition.axes() & 1 << axis != 0).take(MAX_NODES) {
-        let worst = condition.interval(&ranges).first;
-        let (step, rest) = (small_step(&worst, axis)?, worst.replace(Symbol::Axis(axis as u32), &0.into()));
-        match step {
-            _ if rest.axes() != 0 => return None,
-            1.. => firsts.push((-rest).ceil_div(step)),
-            _ => lasts.push(rest.floor_div(-step)),
-        }
-    }
-    (firsts.len() + lasts.len() > 0).then_some(())?;
-    let whole = span.interval();
-    let [first, last] = [(firsts, &whole.first), (lasts, &whole.last)]
-        .map(|(all, own)| if all.is_empty() { vec![own.clone()] } else { all });
-    let middle = Interval { first: Size::greatest(first), last: Size::least(last) };
-    let is_wide = guess.value(&middle.length()) >= 0.8 * guess.value(&span.most);
-    ranges.push((Symbol::Axis(axis as u32), middle.clone()));
-
-    let mut end = is_wide.then(|| nest.clone())?;
-    end.tile.unroll[..rank].fill(1);
-    let mut parts = [end.clone(), Nest { stage: within(&nest.stage, &nest.views, &ranges), ..nest.clone() }, end];
-    let before = Interval::up_to(&whole.first, &middle.first);
-    let after = Interval { first: (&middle.last + 1).at_least(&middle.first), last: whole.last };
-    parts.iter_mut().zip([before, middle, after]).for_each(|(part, range)| confine(part, axis, &range));
-    Some(parts)
-}
-
 /// Leaves a nest only its points that lie in a range.
-fn confine(nest: &mut Nest, axis: usize, range: &Interval) {
+pub fn confine(nest: &mut Nest, axis: usize, range: &Interval) {
     if let Some(span) = &mut nest.spans[axis] {
         let (lo, end) = (span.lo.at_least(&range.first), (&span.lo + &span.len).at_most(&range.last + 1));
         *span = Span { most: span.most.clone(), ..Span::new(lo.clone(), end - lo) };

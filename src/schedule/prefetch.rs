@@ -5,12 +5,11 @@
 
 use itertools::Itertools;
 
-use super::job::each_axis;
 use super::plan::{Nest, Step, View};
 use super::route::small_step;
 use super::work::builtin;
-use crate::base::{Size, Symbol};
-use crate::tc::{Guess, Subscript};
+use crate::base::{Size, Symbol, axis_bits, each_axis};
+use crate::tc::{Guess, Subscript, all_exact};
 
 /// From a cache, the processor's own prefetcher keeps up. Tensors of more bytes than this come from memory.
 pub const BEYOND_CACHES: f64 = (12 << 20) as f64;
@@ -63,19 +62,19 @@ fn streams(nest: &Nest, writes: bool) -> impl Iterator<Item = (&View, Size)> {
         let address =
             view.address(subscripts.iter().map(Subscript::exact).map(|one| one.cloned()).collect::<Option<Vec<_>>>()?);
         let consecutive = small_step(&address, nest.tile.vector?) == Some(view.element.bytes() as i64);
-        (consecutive && long_axes(nest) & !address.axes() == 0).then_some((view, address))
+        (consecutive && moving_axes(nest) & !address.axes() == 0).then_some((view, address))
     })
 }
 
-fn long_axes(nest: &Nest) -> u64 {
+fn moving_axes(nest: &Nest) -> u64 {
     let long = |axis: &usize| nest.spans[*axis].as_ref().is_none_or(|span| span.len != 1.into());
-    (0..nest.spans.len()).filter(long).fold(0, |all, axis| all | 1 << axis)
+    axis_bits((0..nest.spans.len()).filter(long))
 }
 
 /// For each long axis of `other`, the axis of `nest` with the same span, if the two cover one box the same way.
 fn correspondence(nest: &Nest, other: &Nest) -> Option<Vec<Option<usize>>> {
-    let (mut free, mut axes) = (long_axes(nest), vec![None; other.spans.len()]);
-    for axis in each_axis(long_axes(other)) {
+    let (mut free, mut axes) = (moving_axes(nest), vec![None; other.spans.len()]);
+    for axis in each_axis(moving_axes(other)) {
         let vectors = |own: usize| (nest.tile.vector == Some(own)) == (other.tile.vector == Some(axis));
         let own = each_axis(free)
             .find(|&own| nest.spans[own].is_some() && nest.spans[own] == other.spans[axis] && vectors(own))?;
@@ -89,13 +88,13 @@ fn correspondence(nest: &Nest, other: &Nest) -> Option<Vec<Option<usize>>> {
 pub fn next_panel(nest: &mut Nest) -> Option<()> {
     let (rank, vector) = (nest.stage.parallel_rank(), nest.tile.vector?);
     let rows = (0..rank).find(|&axis| axis != vector && nest.tile.unroll[axis] > 1)?;
-    let term = each_axis(long_axes(nest) >> rank).exactly_one().ok()? + rank;
+    let term = each_axis(moving_axes(nest) >> rank).exactly_one().ok()? + rank;
     let (view, load, panel) = nest.stage.loads().find_map(|(_, load)| {
         let view = Some(&nest.views[&load.tensor]).filter(|view| view.constant)?;
         Some((view, load, view.panel.as_ref()?))
     })?;
     let (terms, first_row) = (nest.spans[term].as_ref()?, &nest.spans[rows].as_ref()?.lo);
-    let start = view.address(load.exact_subscripts()?).replace(Symbol::Axis(term as u32), &terms.lo)
+    let start = view.address(all_exact(&load.subscripts)?).replace(Symbol::Axis(term as u32), &terms.lo)
         + view.bytes(&panel.stride);
     let pace = view.bytes(&panel.width.into()).as_constant()? * PACE.0 / PACE.1;
     let passed = (Size::axis(rows) - first_row) * (&terms.most * pace).floor_div(nest.tile.unroll[rows] as i64);

@@ -6,7 +6,7 @@ use super::cycles::Estimator;
 use super::job::{Access, by_distance};
 use super::operands::{FAR, Operand, Pack, operands};
 use super::plan::RegisterTile;
-use super::shape::{Shape, Unroll};
+use super::shape::{TileShape, Unroll};
 use super::work::Profile;
 use crate::tc::TensorId;
 
@@ -89,7 +89,7 @@ fn lanes(profile: &Profile, axis: usize, wish: Wish) -> usize {
     profile.most_lanes(axis).min(enough)
 }
 
-fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
+fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> TileShape {
     let (profile, lanes) = (estimator.profile, estimator.lanes);
     let reduces = !profile.job.stage.reductions.is_empty();
     let unrolls = |axis: Option<usize>, counts: &[usize]| -> Vec<Unroll> {
@@ -101,7 +101,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
         Some(_) => unrolls(innermost, &[1, 2, 4, 8]),
         None => unrolls(innermost, &[1]),
     };
-    let mut best = (f64::MAX, Shape::default());
+    let mut best = (f64::MAX, TileShape::default());
     for [columns, rows] in axis_pairs(estimator, free) {
         let (columns, rows) = match rows {
             _ if reduces => {
@@ -116,7 +116,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> Shape {
             None => (unrolls(columns, &[1, 2, 4]), unrolls(rows, &[1])),
         };
         for (columns, rows, &copies) in iproduct!(columns, rows, &copies) {
-            let shape = Shape { columns, rows, copies };
+            let shape = TileShape { columns, rows, copies };
             let fills_panels = !matches!(wish, Wish::Panel(_, _, width) if width % (columns.count * lanes) != 0);
             if fills_panels && estimator.fits(shape) {
                 let advised = reduces && profile.advice.registers == Some([columns.count, rows.count]);

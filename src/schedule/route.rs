@@ -77,11 +77,6 @@ impl Route {
         self.strides.iter().find(|(other, _)| *other == axis).map(|(_, stride)| stride.clone())
     }
 
-    /// The subscripts, if all are exact.
-    pub fn exact_subscripts(&self) -> Option<Vec<Size>> {
-        self.subscripts.iter().map(|subscript| subscript.exact().cloned()).collect()
-    }
-
     /// Whether the address is a function of the axes alone, and needs no check.
     pub fn is_plain(&self) -> bool {
         self.unproved | self.gathered == 0 && self.subscripts.iter().all(|subscript| subscript.exact().is_some())

@@ -19,7 +19,7 @@ impl Default for Unroll {
 
 /// A register tile.
 #[derive(Clone, Copy, Default)]
-pub struct Shape {
+pub struct TileShape {
     /// Along the vector axis, if that is parallel, and otherwise along any parallel axis.
     pub columns: Unroll,
     /// Along another parallel axis.
@@ -28,7 +28,7 @@ pub struct Shape {
     pub copies: Unroll,
 }
 
-impl Shape {
+impl TileShape {
     /// The count along an axis.
     pub fn along(self, axis: usize) -> usize {
         self.distinct(1 << axis) as usize
@@ -46,8 +46,8 @@ impl Shape {
     }
 
     /// Its points once the copies have been merged.
-    pub fn results(self) -> Shape {
-        Shape { copies: Unroll::default(), ..self }
+    pub fn results(self) -> TileShape {
+        TileShape { copies: Unroll::default(), ..self }
     }
 
     /// The axes of its columns and rows.

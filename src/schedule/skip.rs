@@ -9,10 +9,10 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::job::{Job, each_axis};
+use super::job::Job;
 use super::plan::Span;
 use super::route::small_step;
-use crate::base::{Builtin, Size, Symbol};
+use crate::base::{Builtin, Size, Symbol, axis_bits, each_axis};
 use crate::tc::sharing::Reach;
 use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Load, Node, TensorId};
 
@@ -90,9 +90,7 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -
     // For each tensor with a level part: the dimension, and what is known there.
     let mut levels: FxHashMap<TensorId, (usize, Outside)> = FxHashMap::default();
     for (at, job) in jobs.iter_mut().enumerate() {
-        let free = |axis: &usize| {
-            job.spans[*axis].as_ref() == Some(&range) && reaches[at].iter().all(|reach| reach.axis != *axis)
-        };
+        let free = |axis: &usize| is_free(job, &reaches[at], *axis, &range);
         for axis in each_axis(job.all_axes()).filter(free).collect::<Vec<_>>() {
             let (stage, skip) = (&job.stage, skip(at, axis));
             let known = outside(job, &skip, &levels);
@@ -130,9 +128,7 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -
                     })
             })
         };
-        let free = |axis: &usize| {
-            job.spans[*axis].as_ref() == Some(&range) && reaches[at].iter().all(|reach| reach.axis != *axis)
-        };
+        let free = |axis: &usize| is_free(job, &reaches[at], *axis, &range);
         if let Some(axis) = each_axis(job.stage.parallel_axes()).filter(free).find(unneeded) {
             jobs[at].skip = Some(skip(at, axis));
         }
@@ -151,7 +147,7 @@ pub fn sides(body: &Body, condition: ExprId) -> Option<[Size; 2]> {
 
 /// The first guard that chooses a constant along an axis that tiles do not cut, and that axis's range.
 fn first_guard(job: &Job, reaches: &[Reach]) -> Option<(Guard, Span)> {
-    let (body, cut) = (&job.stage.body, reaches.iter().fold(0u64, |all, reach| all | 1 << reach.axis));
+    let (body, cut) = (&job.stage.body, axis_bits(reaches.iter().map(|reach| reach.axis)));
     body.iter().filter(|_| !job.chunked && reaches.len() < 63).find_map(|(_, expr)| {
         let Node::Select(condition, a, b) = expr.node else { return None };
         let [first, second] = sides(body, condition)?;
@@ -217,4 +213,9 @@ fn outside(job: &Job, skip: &Skip, levels: &FxHashMap<TensorId, (usize, Outside)
         });
     }
     known
+}
+
+/// Whether an axis of a job has a range, and no tile cuts it.
+fn is_free(job: &Job, reaches: &[Reach], axis: usize, range: &Span) -> bool {
+    job.spans[axis].as_ref() == Some(range) && reaches.iter().all(|reach| reach.axis != axis)
 }

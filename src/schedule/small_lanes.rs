@@ -5,23 +5,70 @@
 
 use cranelift_entity::EntityRef;
 
+use super::Planner;
+use super::plan::{self, Nest};
 use crate::base::{Place, ScalarType, Size};
-use crate::tc::bounds::Span;
-use crate::tc::{Binary, Body, Compare, Expr, ExprId, Node, Stage, Unary};
+use crate::tc::bounds::Values;
+use crate::tc::{Binary, Body, Compare, Expr, ExprId, Node, Stage, Subscript, Unary};
 
 /// The integer type of some bytes that holds some values, if one does.
-pub fn holding(span: Span, bytes: usize) -> Option<ScalarType> {
+pub fn holding(span: Values, bytes: usize) -> Option<ScalarType> {
     let types = [ScalarType::U8, ScalarType::I8, ScalarType::U16, ScalarType::I16];
-    types.into_iter().find(|ty| ty.bytes() == bytes && span.within(Span::of(*ty)))
+    types.into_iter().find(|ty| ty.bytes() == bytes && span.within(Values::of(*ty)))
+}
+
+impl Planner<'_> {
+    /// A map as one nest in narrow lanes and one for the leftover points, if every value that varies allows that.
+    pub(super) fn in_narrow_lanes(&mut self, nest: &Nest) -> Option<[Nest; 2]> {
+        let (stage, axis) = (&nest.stage, nest.tile.vector?);
+        let reads = stage.loads().map(|(_, load)| (load.tensor, &load.subscripts, load.unproved));
+        let reads = reads
+            .filter(|(_, all, _)| all.iter().any(|one| one.exact().is_none_or(|size| size.axes() & 1 << axis != 0)));
+        let mut accesses =
+            reads.chain(stage.outputs.iter().map(|output| (output.tensor, &output.subscripts, output.unproved)));
+        let widest = accesses.try_fold(1, |widest, (tensor, subscripts, unproved)| {
+            let (view, exact) = (&nest.views[&tensor], subscripts.iter().map(Subscript::exact));
+            let is_plain = unproved == 0 && view.panel.is_none() && exact.clone().all(|one| one.is_some());
+            (is_plain && !view.element.is_float() && view.stride_along(exact, axis) == Some(1.into()))
+                .then(|| view.element.bytes().max(widest))
+        })?;
+        let is_map = stage.reductions.is_empty() && !stage.is_scatter() && !stage.body.fallible().contains(&true);
+        (is_map && widest <= 2 && nest.tile.lanes * 4 == self.target.vector_bytes()).then_some(())?;
+
+        let values = self.values(stage);
+        let (bytes, narrowed) =
+            (widest..=2).find_map(|bytes| Some((bytes, rewritten(stage, axis, &values, bytes)?)))?;
+        let [mut main, mut rest] = [Nest { stage: narrowed, narrow: Some(bytes), ..nest.clone() }, nest.clone()];
+        main.views
+            .values_mut()
+            .filter(|view| view.element == ScalarType::Bool)
+            .for_each(|view| view.element = ScalarType::U8);
+        main.tile.lanes = self.target.vector_bytes() / bytes;
+        (main.tile.unroll[axis], rest.tile.unroll[axis]) = (nest.tile.unroll[axis].min(2), 1);
+        let (span, lanes) = (nest.spans[axis].as_ref()?, main.tile.lanes as i64);
+        let lengths = |part: fn(i64, i64) -> i64| {
+            span.lengths.as_ref().map(|all| all.iter().map(|len| part(*len, lanes)).collect())
+        };
+        let whole = span.len.at_least(0).floor_div(lanes) * lanes;
+        main.spans[axis] =
+            Some(plan::Span { len: whole.clone(), lengths: lengths(|len, lanes| len - len % lanes), ..span.clone() });
+        rest.spans[axis] = Some(plan::Span {
+            lo: &span.lo + &whole,
+            len: &span.len - whole,
+            lengths: lengths(|len, lanes| len % lanes),
+            most: lanes.into(),
+        });
+        Some([main, rest])
+    }
 }
 
 /// A stage for lanes of some bytes along an axis, given the values of its nodes. Its bools must be held in bytes.
-pub fn rewritten(stage: &Stage, axis: usize, values: &[Span], bytes: usize) -> Option<Stage> {
+fn rewritten(stage: &Stage, axis: usize, values: &[Values], bytes: usize) -> Option<Stage> {
     let (used, mut new, mut suits) = (stage.body.axes_used(0), stage.clone(), true);
     new.rebuild(Size::clone, |body, old, expr, place| {
         let mut lanes =
             Lanes { body, place, bytes, unsigned: if bytes == 1 { ScalarType::U8 } else { ScalarType::U16 } };
-        let operands: Vec<Span> =
+        let operands: Vec<Values> =
             stage.body[old].node.operands().iter().map(|operand| values[operand.index()]).collect();
         let varies = used[old.index()] & 1 << axis != 0;
         let id = match &expr.node {
@@ -71,12 +118,12 @@ impl Lanes<'_> {
     }
 
     /// What stands for a node that varies, whose operands have these values.
-    fn node(&mut self, Expr { node, ty }: Expr, operands: &[Span]) -> Option<ExprId> {
+    fn node(&mut self, Expr { node, ty }: Expr, operands: &[Values]) -> Option<ExprId> {
         (!ty.is_float() && ty.bytes() < 8).then_some(())?;
         let (is_bool, has_products) = (ty == ScalarType::Bool, self.bytes == 2);
         let ty = if is_bool { self.unsigned } else { ty };
         let first = operands.first().and_then(|span| holding(*span, self.bytes));
-        let all = operands.iter().copied().reduce(Span::hull).and_then(|span| holding(span, self.bytes));
+        let all = operands.iter().copied().reduce(Values::hull).and_then(|span| holding(span, self.bytes));
         let constant = |by: ExprId, limits: std::ops::Range<i128>| {
             self.body.integer(by).filter(|by| has_products && limits.contains(by))
         };

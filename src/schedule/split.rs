@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::stages::{
-    add_cast, add_load, all_of, axis_up_to, bare, copy, epilogue, fill, plain_output, reductions_into, result_type,
+    add_cast, add_load, all_of, bare, copy, epilogue, fill, plain_output, reductions_into, result_type,
 };
 use crate::base::{ScalarType, Size, Symbol};
 use crate::tc::{Axis, Combiner, Func, Group, Guess, Node, Op, Reduction, Stage, Subscript, Tensor, TensorId};
@@ -102,7 +102,7 @@ impl Splitter<'_> {
         cut.substitute(|size| {
             size.substitute(&|s| if let Symbol::Axis(at) = s { Some(Size::axis(at as usize + 1)) } else { None })
         });
-        cut.axes.insert(0, axis_up_to(CHUNK, &count));
+        cut.axes.insert(0, Axis::up_to(CHUNK, &count));
         Some((cut, count, Chunking { axis: axis + 1, width }))
     }
 
@@ -172,7 +172,7 @@ impl Splitter<'_> {
                 false => merged,
             }
         });
-        second.axes.push(Axis { reduced: true, ..axis_up_to(CHUNK, &count) });
+        second.axes.push(Axis { reduced: true, ..Axis::up_to(CHUNK, &count) });
         for (reduction, source) in stage.reductions.iter().zip(merged_from) {
             let term = add_load(
                 &mut second.body,

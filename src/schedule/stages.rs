@@ -5,11 +5,6 @@ use cranelift_entity::EntityRef;
 use crate::base::{Place, ScalarType, Size};
 use crate::tc::{Axis, Body, ExprId, Func, Load, Node, Output, Stage, Subscript, Tensor, TensorId};
 
-/// A parallel axis from 0.
-pub fn axis_up_to(name: impl Into<String>, extent: &Size) -> Axis {
-    Axis { name: name.into(), reduced: false, lo: Subscript::Exact(0.into()), hi: Subscript::Exact(extent.clone()) }
-}
-
 /// Some axes as subscripts.
 pub fn bare(axes: impl IntoIterator<Item = usize>) -> Vec<Subscript> {
     axes.into_iter().map(|axis| Subscript::Exact(Size::axis(axis))).collect()
@@ -33,7 +28,7 @@ pub fn add_cast(body: &mut Body, value: ExprId, ty: ScalarType) -> ExprId {
 
 /// The axes of every element of a tensor.
 pub fn all_of(tensor: &Tensor) -> Vec<Axis> {
-    tensor.shape.iter().enumerate().map(|(at, extent)| axis_up_to(format!("d{at}"), extent)).collect()
+    tensor.shape.iter().enumerate().map(|(at, extent)| Axis::up_to(format!("d{at}"), extent)).collect()
 }
 
 /// Sets every element of a tensor to a constant.

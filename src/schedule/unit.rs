@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::blocking::{self, Blocking};
 use super::cache::{FAR_BANDWIDTH, HAND_OFF_CYCLES, Tiling};
 use super::collapse::collapse;
-use super::job::{Job, each_axis};
+use super::job::Job;
 use super::memory::blank_view;
 use super::plan::{Span, Step, View, Views};
 use super::registers::{self, Choice, Wish};
@@ -17,7 +17,7 @@ use super::split::CHUNK;
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
 use super::{Advice, Decision, Planner, borders, integers, order, pieces, skip};
-use crate::base::{Size, Symbol};
+use crate::base::{Size, Symbol, axis_bits, each_axis};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, Tensor, TensorId};
 
@@ -198,7 +198,7 @@ impl Planner<'_> {
 
     fn job(&mut self, stage: &Stage, views: &mut Views) -> Job {
         let mut stage = stage.clone();
-        integers::narrow_indices(&mut stage, &mut self.spans);
+        integers::narrow_indices(&mut stage, &mut self.limits);
         borders::borders_as_clamps(&mut stage, &self.guess);
         for tensor in stage.loads().map(|(_, load)| load.tensor).chain(stage.outputs.iter().map(|output| output.tensor))
         {
@@ -212,7 +212,7 @@ impl Planner<'_> {
         if let Some(slices) = &mut self.slices {
             slices.confine(&mut job);
         }
-        integers::pair_terms(&mut job, &mut self.spans);
+        integers::pair_terms(&mut job, &mut self.limits);
         job.pieces = pieces::find(&job.stage, views, &self.guess);
         job
     }
@@ -251,7 +251,7 @@ impl Planner<'_> {
         let reaches = |at: usize| axes.iter().map(|axis| axis.stages[at].clone()).collect_vec();
         let reaches: Vec<Vec<Reach>> = (0..jobs.len()).map(reaches).collect();
         for (job, reaches) in jobs.iter_mut().zip(&reaches) {
-            job.shared = reaches.iter().fold(0, |all, reach| all | 1 << reach.axis);
+            job.shared = axis_bits(reaches.iter().map(|reach| reach.axis));
             collapse(job, &views, |tensor| locals.contains(&tensor));
         }
         skip::find(&mut jobs, &reaches, |tensor| locals.contains(&tensor));

@@ -13,7 +13,7 @@ use super::route::{gathering, small_step};
 use super::{Advice, Planner};
 use crate::base::{Builtin, Isa, ScalarType, Size, Target};
 
-use crate::tc::{Binary, Body, ExprId, Node, Output};
+use crate::tc::{Binary, Body, ExprId, Node, Output, all_exact};
 
 /// Instructions, by the units that run them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,7 +61,7 @@ impl Sum for Work {
 pub struct Price {
     /// About how many vector instructions one point takes on its usual path.
     pub instructions: u32,
-    /// Whether it computes in doubles, whatever its arguments are.
+    /// Whether it computes in doubles, whatever its arguments are. Vectors must be short enough for that.
     pub is_wide: bool,
 }
 
@@ -179,7 +179,7 @@ impl<'a> Profile<'a> {
             self.job.stage.loads().filter(|(id, _)| self.load(*id).axes & 1 << axis != 0 && !self.load(*id).irregular);
         let (mut all, mut distinct) = (0, FxHashSet::default());
         for (id, load) in loads.take(64) {
-            let Some(subscripts) = load.exact_subscripts().filter(|_| self.load(id).strides[axis].is_some()) else {
+            let Some(subscripts) = all_exact(&load.subscripts).filter(|_| self.load(id).strides[axis].is_some()) else {
                 continue;
             };
             for row in 0..rows as i64 {

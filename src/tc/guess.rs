@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Func, Op, Param, Stage, Subscript};
 use crate::base::size::MAX_EXTENT;
-use crate::base::{Size, Symbol};
+use crate::base::{Size, Symbol, axis_bits};
 
 /// An argument of unknown shape is taken to have about this many elements.
 const ELEMENTS: f64 = (1 << 20) as f64;
@@ -140,7 +140,7 @@ impl Stage {
 
     /// A bit for each parallel axis.
     pub fn parallel_axes(&self) -> u64 {
-        self.axes.iter().enumerate().filter(|(_, axis)| !axis.reduced).fold(0, |bits, (at, _)| bits | 1 << at)
+        axis_bits(self.axes.iter().enumerate().filter(|(_, axis)| !axis.reduced).map(|(at, _)| at))
     }
 }
 

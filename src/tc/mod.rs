@@ -20,5 +20,5 @@ pub use func::{
     Assert, Axis, Carried, FaultKind, For, Func, Group, Op, Output, Param, Reduction, Site, Stage, Tensor, TensorId,
 };
 pub use guess::Guess;
-pub use stage::every_dimension;
+pub use stage::{all_exact, every_dimension};
 pub use verify::MAX_RANK;

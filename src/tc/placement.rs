@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Assert, FaultKind, Func, Op, Site, Stage, Subscript};
 use crate::base::size::Digit;
-use crate::base::{Size, Symbol};
+use crate::base::{Size, Symbol, axis_bits};
 
 impl Func {
     /// Asserts that no two points of a plain store write one element, wherever that depends on sizes.
@@ -57,7 +57,7 @@ impl Stage {
     /// Whether points that differ in `axes` have different subscripts. There is no answer if that depends on sizes.
     pub fn is_injective(&self, subscripts: &[Subscript], axes: u64) -> Option<bool> {
         let is_single = |at: &usize| self.axes[*at].length().is_some_and(|n| (-n + 1).is_nonnegative(&[]));
-        let mut missing = (0..self.axes.len()).filter(|at| !is_single(at)).fold(0, |bits, at| bits | 1 << at) & axes;
+        let mut missing = axis_bits((0..self.axes.len()).filter(|at| !is_single(at))) & axes;
         let (varying, mut perhaps) = (missing, 0);
         for subscript in subscripts.iter().filter_map(Subscript::exact) {
             let used = subscript.axes() & varying;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{For, Func, Guess, Load, Op, Output, Stage, Subscript, TensorId};
 use crate::base::size::{Atom, Interval};
-use crate::base::{Size, Symbol};
+use crate::base::{Size, Symbol, axis_bits};
 
 /// With fewer points than this, shared loops would leave threads idle.
 const LEAST_SHARED_POINTS: f64 = 4.0;
@@ -98,7 +98,7 @@ pub fn whole_output(func: &Func, stage: &Stage, output: &Output) -> Option<Vec<u
     };
     let axes: Vec<usize> =
         output.subscripts.iter().zip(&func.tensors[output.tensor].shape).map(axis_of).collect::<Option<_>>()?;
-    let bits = axes.iter().fold(0u64, |bits, axis| bits | 1 << axis);
+    let bits = axis_bits(axes.iter().copied());
     (output.scatter.is_none() && bits == stage.parallel_axes() && axes.len() == bits.count_ones() as usize)
         .then_some(axes)
 }

@@ -12,6 +12,11 @@ pub fn every_dimension(rank: usize) -> u32 {
 }
 
 impl Axis {
+    /// A parallel axis from 0.
+    pub fn up_to(name: impl Into<String>, extent: &Size) -> Axis {
+        Axis { name: name.into(), reduced: false, lo: Subscript::Exact(0.into()), hi: Subscript::Exact(extent.clone()) }
+    }
+
     /// The values, if both bounds are exact.
     pub fn interval(&self) -> Option<Interval> {
         Some(Interval::up_to(self.lo.exact()?, self.hi.exact()?))
@@ -24,11 +29,9 @@ impl Axis {
     }
 }
 
-impl Load {
-    /// The subscripts, if all are exact.
-    pub fn exact_subscripts(&self) -> Option<Vec<Size>> {
-        self.subscripts.iter().map(|subscript| subscript.exact().cloned()).collect()
-    }
+/// Some subscripts, if all are exact.
+pub fn all_exact(subscripts: &[Subscript]) -> Option<Vec<Size>> {
+    subscripts.iter().map(|subscript| subscript.exact().cloned()).collect()
 }
 
 impl Stage {
@@ -55,6 +58,11 @@ impl Stage {
         let bounds = self.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).filter_map(Subscript::data);
         let terms = self.reductions.iter().map(|reduction| reduction.term);
         bounds.chain(terms).chain(self.outputs.iter().flat_map(Output::roots))
+    }
+
+    /// The exact subscripts of every read.
+    pub fn exact_reads(&self) -> impl Iterator<Item = &Size> {
+        self.loads().flat_map(|(_, load)| load.subscripts.iter().filter_map(Subscript::exact))
     }
 
     /// Every read.

@@ -21,18 +21,6 @@ impl Func {
         self.results.iter().map(|(_, tensor)| *tensor).chain(self.params.iter().filter_map(updated))
     }
 
-    /// Whether a call that suits `other` suits this function too.
-    pub fn has_signature_of(&self, other: &Func) -> bool {
-        let [ours, theirs] = [self, other].map(|func| {
-            let ty = |id: TensorId| (func.tensors[id].element, func.tensors[id].shape.clone());
-            let size = |param: &Param| if let Param::Size(number) = *param { Some(number) } else { None };
-            let param = |param: &Param| (std::mem::discriminant(param), size(param), param.tensor().map(ty));
-            let params: Vec<_> = func.params.iter().map(param).collect();
-            (func.sizes.len(), params, func.returned().map(ty).collect::<Vec<_>>())
-        });
-        ours == theirs
-    }
-
     /// Every stage, at any depth, in order.
     pub fn stages(&self) -> Vec<&Stage> {
         self.body.iter().flat_map(Op::stages).collect()

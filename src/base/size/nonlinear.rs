@@ -41,7 +41,7 @@ impl Size {
                 if rest.terms.is_none() {
                     return whole;
                 }
-                let common = rest.terms().iter().fold(by, |all, term| gcd(all, term.coefficient));
+                let common = rest.terms().iter().fold(by, |all, term| num_integer::gcd(all, term.coefficient % by));
                 let rest = rest.split_multiples(common).0;
                 whole + Atom::Div(Arc::new([rest, Size::constant(by / common)]))
             }
@@ -177,9 +177,4 @@ fn extreme(all: impl IntoIterator<Item = Size>, greatest: bool) -> Size {
         _ if greatest => Atom::Max(kept.into()).into(),
         _ => Atom::Min(kept.into()).into(),
     }
-}
-
-fn gcd(positive: i64, other: i64) -> i64 {
-    let rest = other.rem_euclid(positive);
-    if rest == 0 { positive } else { gcd(rest, positive) }
 }

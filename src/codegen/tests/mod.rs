@@ -88,6 +88,7 @@ fn whole(ty: Type, base: Value, offset: usize) -> Access {
     let element = match ty.lane {
         Lane::F32 => ScalarType::F32,
         Lane::F64 => ScalarType::F64,
+        Lane::I8 => ScalarType::I8,
         Lane::I16 => ScalarType::I16,
         Lane::I32 | Lane::Mask32 => ScalarType::I32,
         _ => ScalarType::I64,

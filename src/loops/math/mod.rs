@@ -45,7 +45,7 @@ pub fn emit(builder: &mut Builder, builtin: Builtin, arguments: &[Vec<Value>]) -
     })
 }
 
-/// The widest lanes that [`emit`] uses for arguments with these lanes. The caller chooses a vector length to suit.
+/// The widest lanes that [`emit`] uses for arguments with these lanes.
 fn widest_lane(builtin: Builtin, lane: Lane) -> Lane {
     use Builtin::*;
     match builtin {

@@ -45,9 +45,9 @@ pub fn rsqrt(x: Bundle) -> Bundle {
     // Minus half the estimate, by way of its sign and exponent, since the multipliers are the busiest units.
     let half = (estimate.bits() + ((1 << 31) - (1 << 23))).floats();
     let refined = (x * estimate).mul_add(estimate, -aim).mul_add(half, estimate);
-    // Wherever the estimate is zero or infinite, the step gives NaN.
+    // Wherever the estimate is zero or infinite, the step gives NaN or minus infinity.
     let [result] =
-        rarely(refined.across(Op::Add).is_nan(), [refined], || [refined.except(refined.is_nan(), 1.0 / x.sqrt())]);
+        rarely(!refined.across(Op::Add).gt(0.0), [refined], || [refined.except(!refined.gt(0.0), 1.0 / x.sqrt())]);
     result
 }
 

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::base::{Isa, Size, Target};
+use crate::base::{Isa, Size, Target, axis_bits};
 use crate::schedule::plan::{Nest, View};
 use crate::schedule::route::Route;
 use crate::tc::bounds::certain_depths;
@@ -69,10 +69,9 @@ impl<'a> Analysis<'a> {
         let writes =
             stage.outputs.iter().enumerate().map(|(at, o)| (Touch::Write(at), o.tensor, &o.subscripts, o.unproved));
         let axes = stage.body.axes_used(stage.parallel_axes());
-        let moving = (0..stage.axes.len()).filter(|&axis| tile.width(axis) > 1).fold(0, |all, axis| all | 1 << axis);
+        let moving = axis_bits((0..stage.axes.len()).filter(|&axis| tile.width(axis) > 1));
         let (rank, one_range) = (stage.parallel_rank(), stage.axes.len() == stage.parallel_rank() + 1);
-        let boxed =
-            (0..stage.axes.len()).filter(|&at| one_range || nest.spans[at].is_some()).fold(0, |all, at| all | 1 << at);
+        let boxed = axis_bits((0..stage.axes.len()).filter(|&at| one_range || nest.spans[at].is_some()));
         let bounds =
             stage.body.reachable(stage.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).filter_map(Subscript::data));
         for (touch, tensor, subscripts, mut unproved) in reads.chain(writes) {

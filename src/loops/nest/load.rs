@@ -10,7 +10,7 @@ use crate::base::{Isa, ScalarType, Size};
 use crate::loops::{Access, Address, Inst, Lane, Op, Part, Type, Value};
 use crate::schedule::plan::View;
 use crate::schedule::route::Route;
-use crate::tc::{ExprId, Load};
+use crate::tc::{ExprId, Load, all_exact};
 
 impl Tile<'_> {
     /// A load that is the same in every lane, read straight into them all, if it needs no check.
@@ -51,7 +51,7 @@ impl Tile<'_> {
         if route.gathered != 0
             && route.unproved == 0
             && view.element != ScalarType::Bool
-            && let Some(exact) = route.exact_subscripts()
+            && let Some(exact) = all_exact(&route.subscripts)
         {
             return self.load_lanes(code, view, &view.address(exact), point);
         }

@@ -244,14 +244,12 @@ impl Fold<'_> {
     fn sliding_rows(&self, tile: &Tile, depth: usize) -> Option<usize> {
         let (nest, window) = (self.analysis.nest, self.analysis.nest.order[depth]);
         let slides = |&axis: &usize| {
-            let mut subscripts =
-                nest.stage.loads().flat_map(|(_, load)| load.subscripts.iter().filter_map(Subscript::exact));
             let is_step = |size: &Size| {
                 small_step(size, window).is_some_and(|step| step != 0 && Some(step) == small_step(size, axis))
             };
             tile.cursors[axis].count > 1
                 && nest.tile.vector != Some(axis)
-                && subscripts.any(|size| size.unclamped().is_some_and(|(plain, _)| is_step(&plain)))
+                && nest.stage.exact_reads().any(|size| size.unclamped().is_some_and(|(plain, _)| is_step(&plain)))
         };
         let is_filter = nest.order[nest.stage.parallel_rank()..].iter().all(|&axis| {
             nest.windows & 1 << axis != 0 || nest.spans[axis].as_ref().is_some_and(|span| span.len == 1.into())

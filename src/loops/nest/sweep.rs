@@ -8,7 +8,7 @@ use super::code::Code;
 
 use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
-use crate::base::{Size, Symbol};
+use crate::base::{Size, Symbol, axis_bits};
 use crate::loops::Value;
 use crate::schedule::plan::{Span, TERMS_PER_BLOCK};
 use crate::tc::{ExprId, Node, Output};
@@ -147,7 +147,7 @@ impl Analysis<'_> {
     /// of loops by itself, but not code that branches.
     pub fn compute_calls_early(&self, code: &mut Code, tile: &mut Tile) {
         let stage = &self.nest.stage;
-        let open = (0..stage.axes.len()).filter(|&axis| tile.cursors[axis].count > 0).fold(0, |all, at| all | 1 << at);
+        let open = axis_bits((0..stage.axes.len()).filter(|&axis| tile.cursors[axis].count > 0));
         let has_terms = |span: &Option<Span>| span.as_ref().is_some_and(|span| span.len.as_constant() > Some(0));
         let terms_run = self.nest.spans[stage.parallel_rank()..].iter().all(has_terms);
         let written = stage.body.reachable(stage.outputs.iter().flat_map(Output::roots));

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::Prover;
 use super::demand::certain_depths;
-use super::numeric::Span;
+use super::numeric::Values;
 use crate::base::size::{Atom, Interval};
 use crate::base::{Place, ScalarType, Size, Symbol};
 use crate::tc::{
@@ -17,8 +17,8 @@ struct Domain {
     ranges: Vec<(Symbol, Interval)>,
     /// The lengths of the leading axes whose ranges depend on no axis or data.
     lengths: Vec<Size>,
-    /// The span of each node.
-    nodes: Vec<Span>,
+    /// The values of each node.
+    nodes: Vec<Values>,
 }
 
 /// Where an expression is evaluated.
@@ -91,17 +91,19 @@ impl Prover<'_> {
             let symbol = Symbol::Axis(number);
             let [lo, hi] = [&axis.lo, &axis.hi].map(|bound| match bound {
                 Subscript::Exact(size) if size.axes() == 0 => Some(self.limit_bound(&axis.name, size, stage.place)),
-                Subscript::Exact(size) => self.spans.of(size),
-                Subscript::Data(id) => Some(Span::of(stage.body[*id].ty)).filter(|span| span.within(Span::INT64)),
+                Subscript::Exact(size) => self.limits.of(size),
+                Subscript::Data(id) => {
+                    Some(Values::of(stage.body[*id].ty)).filter(|values| values.within(Values::INT64))
+                }
             });
-            self.spans.declare(symbol, lo.unwrap_or(Span::INT64), hi.unwrap_or(Span::INT64));
+            self.limits.declare(symbol, lo.unwrap_or(Values::INT64), hi.unwrap_or(Values::INT64));
             if let (Some(lo), Some(hi)) = (lo, hi) {
                 let end = |bound: &Subscript, extreme| bound.exact().cloned().unwrap_or(Size::constant(extreme as i64));
                 ranges.push((symbol, Interval::up_to(&end(&axis.lo, lo.0), &end(&axis.hi, hi.1))));
             }
         }
         let lengths = stage.axes.iter().map_while(|axis| axis.length()).collect();
-        Domain { ranges, lengths, nodes: self.spans.of_nodes(&stage.body) }
+        Domain { ranges, lengths, nodes: self.limits.of_nodes(&stage.body) }
     }
 
     /// Asserts that `argmin` and `argmax` have something to choose from, and that they can name their choice.
@@ -130,7 +132,7 @@ impl Prover<'_> {
                 (!same).then(|| Node::Load(Load { unproved, padding, ..load.clone() }))
             }
             Node::Narrow(wide) => {
-                let fits = domain.nodes[wide.index()].within(Span::of(ScalarType::I32))
+                let fits = domain.nodes[wide.index()].within(Values::of(ScalarType::I32))
                     || matches!(&stage.body[*wide].node, Node::Exact(size) if self.fits_int32(size, at, domain));
                 fits.then_some(Node::Cast(*wide))
             }
@@ -152,8 +154,8 @@ impl Prover<'_> {
                     (Site::out_of_bounds(&tensor.name, dimension, at.place), vec![extent.clone()])
                 }),
                 Subscript::Data(id) => {
-                    let least_extent = self.spans.of(extent).map_or(0, |extent| extent.0);
-                    domain.nodes[id.index()].within(Span(0, least_extent - 1))
+                    let least_extent = self.limits.of(extent).map_or(0, |extent| extent.0);
+                    domain.nodes[id.index()].within(Values(0, least_extent - 1))
                 }
             };
             unproved |= u32::from(!safe) << dimension;
@@ -178,13 +180,14 @@ impl Prover<'_> {
         domain: &Domain,
         error: impl Fn() -> (Site, Vec<Size>),
     ) -> bool {
-        let span = self.spans.of(value);
-        if let (Some(span), Some(first), Some(last)) = (span, allowed.first.as_constant(), allowed.last.as_constant())
-            && span.within(Span(first.into(), last.into()))
+        let values = self.limits.of(value);
+        if let (Some(values), Some(first), Some(last)) =
+            (values, allowed.first.as_constant(), allowed.last.as_constant())
+            && values.within(Values(first.into(), last.into()))
         {
             return true;
         }
-        if !self.spans.is_faithful(value) {
+        if !self.limits.is_faithful(value) {
             return false;
         }
         let rooms = |first: &Size, last: &Size| [first - &allowed.first, &allowed.last - last];

@@ -21,15 +21,15 @@ use rustc_hash::FxHashSet;
 
 use self::checks::Checks;
 pub use self::demand::certain_depths;
-pub use self::numeric::{Span, Spans};
+pub use self::numeric::{Limits, Values};
 use super::{Assert, FaultKind, Func, Op, Site, Tensor, TensorId};
 use crate::base::size::{Interval, MAX_BOUND, MAX_EXTENT};
 use crate::base::{Place, Size, Symbol};
 
 /// Sets the `unproved` bits of every access, and adds the assertions that they rest on.
 pub fn prove(func: &mut Func) {
-    let spans = Spans::new(func);
-    let mut prover = Prover { tensors: &func.tensors, spans, checks: Checks::new(), extents: FxHashSet::default() };
+    let limits = Limits::new(func);
+    let mut prover = Prover { tensors: &func.tensors, limits, checks: Checks::new(), extents: FxHashSet::default() };
     for tensor in func.params.iter().filter_map(|param| param.tensor()) {
         prover.limit_extents(tensor, Place::default());
     }
@@ -39,7 +39,7 @@ pub fn prove(func: &mut Func) {
 
 struct Prover<'a> {
     tensors: &'a PrimaryMap<TensorId, Tensor>,
-    spans: Spans,
+    limits: Limits,
     checks: Checks,
     /// The extents that are known to be in range.
     extents: FxHashSet<Size>,
@@ -50,7 +50,7 @@ impl Prover<'_> {
         ops.retain_mut(|op| {
             match op {
                 Op::Assert(assert) => {
-                    if self.spans.of(&assert.holds).is_none() || !assert.never_fails(&self.checks.steps) {
+                    if self.limits.of(&assert.holds).is_none() || !assert.never_fails(&self.checks.steps) {
                         self.checks.insist(assert.clone());
                     }
                     return false;
@@ -62,7 +62,7 @@ impl Prover<'_> {
                 Op::For(each) => {
                     let step = Symbol::Step(each.step);
                     let [lo, hi] = [&each.lo, &each.hi].map(|end| self.limit_bound(&each.name, end, Place::default()));
-                    self.spans.declare(step, lo, hi);
+                    self.limits.declare(step, lo, hi);
                     self.checks.enter(step, Interval::up_to(&each.lo, &each.hi));
                     self.ops(&mut each.body);
                     self.checks.leave(&mut each.body);
@@ -97,16 +97,16 @@ impl Prover<'_> {
         }
     }
 
-    /// Asserts that a bound which uses no axis is not so large that a length could overflow, and gives its span.
-    fn limit_bound(&mut self, index: &str, bound: &Size, place: Place) -> Span {
-        let allowed = Span((-MAX_BOUND).into(), MAX_BOUND.into());
-        let span = self.spans.of(bound).unwrap_or(Span::INT64);
-        for (holds, needed) in [(bound + MAX_BOUND, span.0 < allowed.0), (-bound + MAX_BOUND, span.1 > allowed.1)] {
+    /// Asserts that a bound which uses no axis is not so large that a length could overflow, and gives its values.
+    fn limit_bound(&mut self, index: &str, bound: &Size, place: Place) -> Values {
+        let allowed = Values((-MAX_BOUND).into(), MAX_BOUND.into());
+        let values = self.limits.of(bound).unwrap_or(Values::INT64);
+        for (holds, needed) in [(bound + MAX_BOUND, values.0 < allowed.0), (-bound + MAX_BOUND, values.1 > allowed.1)] {
             if needed {
                 let site = Site { kind: FaultKind::Shape, message: format!("the range of `{index}` overflows"), place };
                 self.checks.insist(Assert { holds, when: vec![], site, values: vec![] });
             }
         }
-        Span(span.0.clamp(allowed.0, allowed.1), span.1.clamp(allowed.0, allowed.1))
+        Values(values.0.clamp(allowed.0, allowed.1), values.1.clamp(allowed.0, allowed.1))
     }
 }

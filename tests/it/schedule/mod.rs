@@ -315,7 +315,7 @@ fn a_periodic_or_mirrored_border_leaves_an_interior() {
             + 16 * A(y, min(abs(x - 1), W - 1))
         C(y, x) +=! A(y, (x + u - 2) % W) * K(u) }";
     let straight = |nest: &Nest| {
-        let mut subscripts = nest.stage.loads().flat_map(|(_, load)| load.exact_subscripts().unwrap());
+        let mut subscripts = nest.stage.loads().flat_map(|(_, load)| tcomp::tc::all_exact(&load.subscripts).unwrap());
         subscripts.all(|size| size.unclamped().is_some())
     };
     check("H=17, W=75", source, |schedule| nests(&schedule.steps).into_iter().all(straight));

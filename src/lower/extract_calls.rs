@@ -26,36 +26,36 @@ use crate::sema::{
 /// A def that would have more copies than this of some expression is not unrolled.
 const MAX_UNROLLED: f64 = 512.0;
 /// Calls after this many stay where they are: each takes time in proportion to its whole statement.
-const MAX_HOISTED: usize = 1024;
+const MAX_EXTRACTED: usize = 1024;
 
 /// The program, changed so that a def and those that it calls have as few calls to unroll as may be.
-pub fn hoist_calls(program: &Program, def: DefId) -> Cow<'_, Program> {
+pub fn extract_calls(program: &Program, def: DefId) -> Cow<'_, Program> {
     let (costs, visited, loops) = Default::default();
-    let mut hoister = Hoister { program: Cow::Borrowed(program), costs, visited, hoisted: 0, loops };
+    let mut extractor = Extractor { program: Cow::Borrowed(program), costs, visited, extracted: 0, loops };
     if program.defs.values().any(|def| def.is_all_scalar()) && program.defs.len() > 1 {
-        hoister.def(def);
+        extractor.def(def);
     }
-    hoister.program
+    extractor.program
 }
 
-struct Hoister<'p> {
+struct Extractor<'p> {
     program: Cow<'p, Program>,
     /// The most copies of an expression that unrolling each def makes: infinitely many if data decides.
     costs: FxHashMap<DefId, f64>,
     visited: FxHashSet<DefId>,
-    hoisted: usize,
+    extracted: usize,
     /// The loops around the current statement, in its own def.
     loops: Vec<(Symbol, Interval)>,
 }
 
-impl Hoister<'_> {
+impl Extractor<'_> {
     fn def(&mut self, def: DefId) {
         if !self.visited.insert(def) {
             return;
         }
-        let (outer, hoisted) = (std::mem::take(&mut self.loops), self.hoisted);
+        let (outer, extracted) = (std::mem::take(&mut self.loops), self.extracted);
         let body = self.block(def, self.program.defs[def].body.clone());
-        if self.hoisted > hoisted {
+        if self.extracted > extracted {
             self.program.to_mut().defs[def].body = body;
         }
         self.loops = outer;
@@ -68,7 +68,7 @@ impl Hoister<'_> {
             let mut before = Vec::new();
             match &mut statement {
                 Statement::Check(_) | Statement::Fill(_) => {}
-                Statement::Assign(assignment) => before = self.hoist_one(def, assignment).unwrap_or_default(),
+                Statement::Assign(assignment) => before = self.extract_one(def, assignment).unwrap_or_default(),
                 Statement::Call(call) => self.def(call.callee),
                 Statement::For(each) => {
                     self.loops.push((Symbol::Step(each.step), Interval::up_to(&each.lo, &each.hi)));
@@ -112,15 +112,15 @@ impl Hoister<'_> {
         body.iter().map(of_statement).fold(1.0, f64::max)
     }
 
-    /// Replaces the first call that should and can be hoisted by a read, and gives the statements to go before.
-    fn hoist_one(&mut self, def: DefId, assignment: &mut Assignment) -> Option<Vec<Statement>> {
+    /// Replaces the first call that should and can be extracted by a read, and gives the statements to go before.
+    fn extract_one(&mut self, def: DefId, assignment: &mut Assignment) -> Option<Vec<Statement>> {
         let mut site = assignment.body.iter().find_map(|(id, expr)| match expr.node {
-            Node::Call(callee, _) if self.hoisted < MAX_HOISTED && self.cost(callee) > MAX_UNROLLED => {
+            Node::Call(callee, _) if self.extracted < MAX_EXTRACTED && self.cost(callee) > MAX_UNROLLED => {
                 Site::new(assignment, id, &self.loops)
             }
             _ => None,
         })?;
-        self.hoisted += 1;
+        self.extracted += 1;
         let Node::Call(callee, operands) = site.body[site.call].node.clone() else { return None };
         let (program, sizes) = (self.program.to_mut(), site.extents.clone());
         let callee = batched(program, callee, sizes.len());
