@@ -15,7 +15,7 @@ use crate::{Corner, TINY};
 /// inputs that are transposed or take every other column.
 pub const COLUMNS: [&str; 9] = ["tiny", "plain", "copy", "Rust", "alone", "dynamic", "object", "turned", "sliced"];
 
-const BUDGET: Duration = Duration::from_millis(4);
+const BUDGET: Duration = Duration::from_millis(8);
 
 /// The least time of some calls, in µs.
 fn time(batch: u32, mut call: impl FnMut()) -> f64 {

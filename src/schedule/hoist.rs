@@ -19,6 +19,8 @@ use crate::tc::{For, Op, Stage};
 
 /// The number of slices to aim for.
 const SLICES: f64 = 8.0;
+/// A loop that only streams rows takes this many elements of each if it can, so that they are prefetched.
+const STREAMED_SLICE: f64 = 512.0;
 /// The most elements of a row in one slice.
 const LONGEST_SLICE: f64 = 2048.0;
 /// With fewer values than this, an axis is sliced only if a step is too small to share among threads.
@@ -76,7 +78,10 @@ impl Planner<'_> {
         let (axis, extent) = (&stages[0].axes[axes[0]], extent(&axes));
         let reuses = stages.iter().any(|stage| !stage.reductions.is_empty());
         let length = match (along_rows(&axes), reuses) {
-            (true, _) => ((extent / SLICES / 64.0).ceil() * 64.0).min(LONGEST_SLICE),
+            (true, _) => {
+                let least = if reuses || extent < 1.5 * STREAMED_SLICE { 0.0 } else { STREAMED_SLICE };
+                (((extent / SLICES).max(least) / 64.0).ceil() * 64.0).min(LONGEST_SLICE)
+            }
             (false, true) => (extent / 4.0 / 8.0).ceil() * 8.0,
             (false, false) if step / extent > 64.0 => 1.0,
             // A few rows hide each other's waits, and a built-in wants whole vectors of them.

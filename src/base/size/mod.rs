@@ -10,7 +10,7 @@ mod magnitude;
 mod nonlinear;
 mod polynomial;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::sync::Arc;
 

@@ -129,18 +129,31 @@ impl Builder<'_> {
         };
         let picks = self.byte_picks(bytes, pick);
         let picked = self.op(Op::PickBytes, ty, &[blocks[0], picks]);
+        self.picked.insert(picked, (blocks[0], (0..ty.bytes()).map(pick).collect()));
         self.apply_bits(Op::Shr, picked, 8 * lowest as u64)
     }
 
-    /// Each pixel is put together in its lane.
-    fn store_small_channels(&mut self, channels: &[Value], first: Access) {
-        let (ty, size) = (self.ty(channels[0]), first.element.bytes());
+    /// Channels of `size` bytes, side by side in each lane. If all come from the same pixels, one pick does that.
+    fn pixels(&mut self, channels: &[Value], size: usize) -> Value {
+        let ty = self.ty(channels[0]);
+        let picked: Option<Vec<_>> = channels.iter().map(|channel| self.picked.get(channel).cloned()).collect();
+        if let Some(picked) = picked.filter(|all| all.iter().all(|(source, _)| *source == all[0].0)) {
+            let pick = |byte: usize| picked.get(byte % 4 / size)?.1[byte / 4 * 4 + byte % size];
+            let picks = self.byte_picks(Type::new(Lane::I8, ty.bytes()), pick);
+            return self.op(Op::PickBytes, ty, &[picked[0].0, picks]);
+        }
         let mut pixels = self.bits(ty, 0);
         for (at, &channel) in channels.iter().enumerate() {
             let low = self.apply_bits(Op::And, channel, (1 << (8 * size)) - 1);
             let placed = self.apply_bits(Op::Shl, low, (8 * size * at) as u64);
             pixels = self.apply(Op::Or, &[placed, pixels]);
         }
+        pixels
+    }
+
+    fn store_small_channels(&mut self, channels: &[Value], first: Access) {
+        let (ty, size) = (self.ty(channels[0]), first.element.bytes());
+        let pixels = self.pixels(channels, size);
         let words = Access { element: ScalarType::I32, ..first };
         match size * channels.len() {
             2 => self.store(pixels, Access { element: ScalarType::U16, ..first }),

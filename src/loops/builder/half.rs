@@ -20,26 +20,36 @@ impl Builder<'_> {
     /// Floats, from the I16 lanes that hold them in a storage type.
     pub(super) fn decode(&mut self, storage: ScalarType, stored: Value) -> Value {
         let ty = self.ty(stored);
-        if storage == ScalarType::F16 {
-            return self.op(Op::FromHalf, ty.with(Lane::F32), &[stored]);
-        }
-        let wide = self.op(Op::UnsignedConvert, ty.with(Lane::I32), &[stored]);
-        let bits = self.apply_bits(Op::Shl, wide, 16);
-        self.bitcast(bits, Lane::F32)
+        let floats = if storage == ScalarType::F16 {
+            self.op(Op::FromHalf, ty.with(Lane::F32), &[stored])
+        } else {
+            let wide = self.op(Op::UnsignedConvert, ty.with(Lane::I32), &[stored]);
+            let bits = self.apply_bits(Op::Shl, wide, 16);
+            self.bitcast(bits, Lane::F32)
+        };
+        self.fits.insert(floats, (storage, (ty.lane == Lane::I16).then_some(stored)));
+        floats
     }
 
     /// Floats rounded to a storage type, in I16 lanes.
     pub(super) fn encode(&mut self, storage: ScalarType, floats: Value) -> Value {
+        let exact = self.fits.get(&floats).copied().filter(|(fits, _)| *fits == storage);
+        if let Some((_, Some(stored))) = exact {
+            return stored;
+        }
         if storage == ScalarType::F16 {
             return self.op(Op::ToHalf, self.ty(floats).with(Lane::I16), &[floats]);
         }
-        let bits = self.round_high_half(floats);
+        let bits = if exact.is_some() { self.bitcast(floats, Lane::I32) } else { self.round_high_half(floats) };
         let high = self.apply_bits(Op::UnsignedShr, bits, 16);
         self.convert(high, Lane::I16)
     }
 
     /// [`Op::RoundTo`].
     pub(super) fn round_to(&mut self, storage: ScalarType, value: Value) -> Value {
+        if self.fits.get(&value).is_some_and(|(fits, _)| *fits == storage) {
+            return value;
+        }
         let floats = if self.ty(value).lane == Lane::F64 { self.narrow_to_odd(value) } else { value };
         if storage == ScalarType::F16 {
             let stored = self.encode(storage, floats);
@@ -47,7 +57,9 @@ impl Builder<'_> {
         }
         let bits = self.round_high_half(floats);
         let high = self.apply_bits(Op::And, bits, 0xffff_0000);
-        self.bitcast(high, Lane::F32)
+        let rounded = self.bitcast(high, Lane::F32);
+        self.fits.insert(rounded, (storage, None));
+        rounded
     }
 
     /// The value of a float16 conversion, or `None` if the target has it.

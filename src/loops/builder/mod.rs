@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 
 use super::prune::prune;
 use super::{Access, Address, Block, Carry, Condition, Def, Function, Inst, Lane, Op, Type, Value};
-use crate::base::{Isa, Target};
+use crate::base::{Isa, ScalarType, Target};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
@@ -59,6 +59,10 @@ pub struct Builder<'a> {
     depths: SecondaryMap<Value, u32>,
     /// The operation that made a value, and its first operand.
     origins: SecondaryMap<Value, Option<(Op, Value)>>,
+    /// For floats that a storage type holds exactly: that type, and their stored form if it has been made.
+    fits: FxHashMap<Value, (ScalarType, Option<Value>)>,
+    /// For a channel that is one [`Op::PickBytes`] of some pixels: the pixels, and what each byte picks.
+    picked: FxHashMap<Value, (Value, Vec<Option<usize>>)>,
     scopes: Vec<Scope>,
     known: FxHashMap<Key, Value>,
     epochs: u32,
@@ -67,8 +71,8 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Starts a function.
     pub fn new(target: &'a Target) -> Self {
-        let (function, depths, origins, known) = Default::default();
-        Builder { target, function, depths, origins, scopes: vec![Scope::default()], known, epochs: 0 }
+        let (function, depths, origins, fits, picked, known) = Default::default();
+        Builder { target, function, depths, origins, fits, picked, scopes: vec![Scope::default()], known, epochs: 0 }
     }
 
     /// Ends the function, and removes from it whatever has no effect.

@@ -53,14 +53,25 @@ impl Code<'_> {
     pub fn count_of(&mut self, mask: Value, lane: Lane) -> Value {
         let ty = self.builder.ty(mask).with(lane);
         let one = if lane.is_float() { self.builder.float(ty, 1.0) } else { self.builder.bits(ty, 1) };
-        let zero = self.builder.bits(ty, 0);
-        self.builder.select(mask, one, zero)
+        match self.nonzero.get(&mask) {
+            Some(&number) if lane == Lane::I32 && ty.lanes > 1 && self.builder.ty(number) == ty => {
+                self.builder.apply(Op::UnsignedMin, &[number, one])
+            }
+            _ => {
+                let zero = self.builder.bits(ty, 0);
+                self.builder.select(mask, one, zero)
+            }
+        }
     }
 
     /// Where a number is not zero.
     pub fn is_nonzero(&mut self, number: Value) -> Value {
         let zero = self.builder.bits(self.builder.ty(number), 0);
-        self.builder.compare(Condition::Ne, number, zero)
+        let mask = self.builder.compare(Condition::Ne, number, zero);
+        if self.builder.as_constant(mask).is_none() {
+            self.nonzero.insert(mask, number);
+        }
+        mask
     }
 
     /// An integer in 64-bit lanes.

@@ -27,6 +27,8 @@ pub struct Code<'a> {
     pub(super) counters: Vec<Symbol>,
     /// Whether this is a leaf.
     pub(super) is_leaf: bool,
+    /// For a mask that says where a number is not zero, that number.
+    pub(super) nonzero: FxHashMap<Value, Value>,
     schedule: &'a Schedule,
     /// What the choices around the current place have found not to be negative.
     facts: Vec<Size>,
@@ -37,9 +39,20 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     /// Starts the entry.
     pub fn entry(schedule: &'a Schedule, target: &'a Target) -> Code<'a> {
-        let (sites, captured, counters, values) = Default::default();
+        let (sites, captured, counters, nonzero, values) = Default::default();
         let (builder, next_local) = (Builder::new(target), FIRST_FREE_LOCAL + 3);
-        Code { builder, sites, captured, counters, schedule, is_leaf: false, facts: Vec::new(), values, next_local }
+        Code {
+            builder,
+            sites,
+            captured,
+            counters,
+            nonzero,
+            schedule,
+            is_leaf: false,
+            facts: Vec::new(),
+            values,
+            next_local,
+        }
     }
 
     /// Starts a leaf, and lends it the list of sites.

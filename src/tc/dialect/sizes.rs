@@ -103,12 +103,12 @@ impl<'a> Parser<'a> {
             if !negative && !terms.is_empty() && !self.eat("+") {
                 return Ok(terms.into_iter().sum());
             }
-            terms.push(self.product(negative)?);
+            terms.push(self.product(negative, terms.is_empty())?);
         }
     }
 
-    /// A product, negated if a minus came before it.
-    fn product(&mut self, mut negative: bool) -> Result<Size, String> {
+    /// A product, negated if a minus came before it. As in TC, a minus that starts a sum binds to the first factor.
+    fn product(&mut self, mut negative: bool, is_first: bool) -> Result<Size, String> {
         // The least int64 has no positive form, so it is read with its sign.
         let is_least = negative && self.lexer.slice().parse() == Ok(i64::MIN.unsigned_abs());
         let mut product = if is_least {
@@ -118,6 +118,9 @@ impl<'a> Parser<'a> {
         } else {
             self.factor()?
         };
+        if negative && is_first {
+            (product, negative) = (-product, false);
+        }
         loop {
             product = if self.eat("*") {
                 product * self.factor()?
@@ -170,6 +173,7 @@ fn number(digits: &str, sign: &str) -> Result<Size, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::size::tests::{SYMBOLS, random};
     use crate::base::with_stack;
 
     fn read(text: &str) -> Result<String, String> {
@@ -182,7 +186,18 @@ mod tests {
         let all = "?, N - 2 * i + 1, -(i / 2), i % -3, min(N, i + 1) * max(0, i / N), -9223372036854775808, overflow";
         let printed = read(all).unwrap();
         assert_eq!(read(&printed).unwrap(), printed);
-        assert_eq!(read("-7 / 2, (1 + 2) * -3").unwrap(), "-3, -9");
+        assert_eq!(read("-7 / 2, 0 - 7 / 2, (1 + 2) * -3").unwrap(), "-4, -3, -9");
+    }
+
+    #[test]
+    fn a_random_expression_keeps_its_value_as_text() {
+        let (mut rng, values) = (fastrand::Rng::with_seed(1), [7, 3, -5, 2]);
+        let value = |symbol| values[SYMBOLS.iter().position(|other| *other == symbol).unwrap()];
+        for _ in 0..5000 {
+            let (size, expected) = random(&mut rng, 3, &values);
+            let read = parse(&format!("{size:?}"), &|name| SYMBOLS.into_iter().find(|one| one.to_string() == name));
+            assert_eq!(read.unwrap()[0].as_ref().unwrap().evaluate(&value), Some(expected), "{size:?}");
+        }
     }
 
     #[test]

@@ -87,3 +87,17 @@ fn the_rows_of_a_triangle_go_together() {
         check("N=83", &source, any_nest(|nest| nest.tile.unroll[0] > 1));
     }
 }
+
+#[test]
+fn values_that_fit_a_narrow_type_are_not_narrowed_again() {
+    let absent = [
+        ("def f(bfloat16(N) A) -> (Y) { Y(i) = bfloat16(A(i)) }", "vpaddd"),
+        ("def f(uint8(N, 3) A) -> (Y) { Y(i, c) = A(i, 2 - c) }", "vpand"),
+        ("def f(bool(N, N) A) -> (Y) { Y(i) +=! A(i, j) }", "vpcmpeqd"),
+    ];
+    for (source, instruction) in absent {
+        check("N=77", source, |_| true);
+        let text = assembly(&case("N=256", source), Isa::Avx2);
+        assert!(!text.contains(instruction), "{text}");
+    }
+}
