@@ -82,7 +82,11 @@ impl Program {
     /// [`Program::parse_ir`] if the file's name ends in `.mlir`, and otherwise [`Program::parse_named`].
     #[cfg(feature = "build")]
     pub(crate) fn parse_file(file: &str, text: &str) -> Result<Program> {
-        if file.ends_with(".mlir") { Program::parse_ir(file, text) } else { Program::parse_named(file, text) }
+        if file.to_ascii_lowercase().ends_with(".mlir") {
+            Program::parse_ir(file, text)
+        } else {
+            Program::parse_named(file, text)
+        }
     }
 
     /// The file's name without its folder, which would tie what is built from it to one place.

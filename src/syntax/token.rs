@@ -9,7 +9,7 @@ use crate::base::{Combiner, Diagnostic, Place, ScalarType, Span};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"[ \t\r\n\f]+")]
-#[logos(skip(r"#[^\n]*", allow_greedy = true))]
+#[logos(skip(r"#[^\r\n]*", allow_greedy = true))]
 pub enum Token<'s> {
     #[regex(r"[A-Za-z_][A-Za-z0-9_]*")]
     Name(&'s str),

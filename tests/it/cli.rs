@@ -293,3 +293,13 @@ fn a_tuned_schedule_is_loaded_when_told_to() {
     assert!(status == Some(1) && error.starts_with("error: f.tc:1: this is not a schedule"), "{error}");
     assert_eq!(run("tune f.tc --size M=2,N=3 --out absent/f").0, Some(1));
 }
+
+#[test]
+fn source_may_have_any_line_ends_and_a_name_in_capitals() {
+    for end in ["\r\n", "\r"] {
+        let folder = Folder::new(&format!("\u{feff}# A copy.{end}{COPY}{end}"));
+        assert_eq!(folder.gives("run f.tc --in X=matrix.npy"), PRINTED);
+        folder.write("F.MLIR", folder.gives("emit ir f.tc"));
+        assert_eq!(folder.gives("run F.MLIR --in X=matrix.npy"), PRINTED);
+    }
+}

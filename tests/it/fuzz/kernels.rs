@@ -78,18 +78,23 @@ fn compile(kernel: &Kernel, text: &str) {
     }
 }
 
-/// Whether two lists of outputs agree, floats to a thousandth of the largest.
-fn agree(expected: &[Tensor], found: &[Tensor]) -> bool {
-    let tolerance = |tensor: &Tensor| 1e-3 * data::largest(tensor).max(1.0);
+/// The share of the largest output by which any may be off.
+const TOLERANCE: f64 = 1e-3;
+
+/// Whether two lists of outputs agree, floats to some share of the largest.
+fn agree(expected: &[Tensor], found: &[Tensor], share: f64) -> bool {
+    let tolerance = |tensor: &Tensor| share * data::largest(tensor).max(1.0);
     expected.iter().zip(found).all(|(expected, found)| data::difference(expected, found, tolerance(expected)).is_none())
 }
 
 /// Whether changing the last digits of the float arguments changes the outputs, so that rounding may too.
 fn is_sensitive(program: &Program, signature: &Signature, arguments: &[Argument], expected: &[Tensor]) -> bool {
+    // The last bit of a short float is a large change, so it must have a large effect.
+    let share = if arguments.iter().any(Argument::is_coarse) { 0.1 } else { TOLERANCE };
     (0..8).any(|seed| {
         let rng = &mut Rng::with_seed(seed);
         let nudged = arguments.iter().map(|argument| argument.nudged(rng)).collect_vec();
-        !trial::interpret(program, signature, &nudged).is_ok_and(|found| agree(expected, &found))
+        !trial::interpret(program, signature, &nudged).is_ok_and(|found| agree(expected, &found, share))
     })
 }
 
@@ -114,8 +119,9 @@ fn source_is_refused_or_agrees_with_the_interpreter() {
         let found = found.unwrap_or_else(|error| panic!("{error}\n{trial}{source}"));
         // A sum may be regrouped, which moves infinities and NaN.
         let is_finite = expected.iter().all(|tensor| data::largest(tensor) < 1e30);
-        let is_right =
-            !is_finite || agree(&expected, &found) || is_sensitive(&program, signature, &arguments, &expected);
+        let is_right = !is_finite
+            || agree(&expected, &found, TOLERANCE)
+            || is_sensitive(&program, signature, &arguments, &expected);
         assert!(is_right, "{expected:?}\n{found:?}\n{trial}{source}");
         true
     });

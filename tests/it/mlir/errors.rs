@@ -110,6 +110,9 @@ fn upstream_operations() {
     refuses_statement("»call @g() : () -> ()", "`@g` is not defined");
     refuses_statement("»call @f(%i) : (i32) -> ()", "differ from the callee's");
     refuses("func.func @f() -> i1 { »return }", "differ from the function's results");
+    let result = r#"pdl.pattern : benefit(1) { %r = operation
+        »%v = "pdl.result"(%r) <{index = false}> : (!pdl.operation) -> !pdl.value rewrite %r with "x" }"#;
+    refuses(result, "must be an i32");
     refuses("pdl.pattern : benefit(1) { %r = operation rewrite %r { »%n = operation } }", "needs a name");
 }
 

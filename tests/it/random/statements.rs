@@ -372,7 +372,13 @@ impl Generator<'_> {
         neighbour[at] += if scans || self.rng.bool() { " - 1" } else { " + 1" };
         scope.indices.push(Index { name: "t".to_owned(), dim: steps.clone(), range: None, inferred: true });
         scope.hidden.clone_from(name);
-        let (Expr { text: mut value, magnitude }, mut clauses) = (self.expr(&mut scope, ty, 2), scope.clauses());
+        // A long scan, like a long scatter, would round many equal terms the same way.
+        let term = if ty.is_float() && steps.value > 32 {
+            self.exact(&mut scope, ty, 2)
+        } else {
+            self.expr(&mut scope, ty, 2)
+        };
+        let (Expr { text: mut value, magnitude }, mut clauses) = (term, scope.clauses());
         let start = self.pick(&[0, 0, 1]);
         self.lines.push(format!("for t in {start}:{} {{", steps.text));
         if self.rng.bool() {

@@ -2,7 +2,7 @@
 
 use super::{Kind, SEGMENTS};
 use crate::ir::dialects::{has_plain_body, require, require_counts, require_strings};
-use crate::ir::{Module, OpId, ValueId};
+use crate::ir::{AttrKind, Module, OpId, Signedness, TypeKind, ValueId};
 
 type Outcome = Result<(), String>;
 
@@ -38,16 +38,19 @@ fn groups<const COUNT: usize>(module: &Module, op: OpId) -> Result<[&[ValueId]; 
         .ok_or_else(|| format!("`{SEGMENTS}` must divide its operands in {COUNT}"))
 }
 
-fn require_natural(module: &Module, op: OpId, key: &str, greatest: i128) -> Outcome {
-    let is_valid =
-        module.attr(op, key).and_then(|attr| module.as_integer(attr)).is_some_and(|n| (0..=greatest).contains(&n));
-    if is_valid { Ok(()) } else { Err(format!("`{key}` must be an integer from 0 to {greatest}")) }
+fn require_natural(module: &Module, op: OpId, key: &str, width: u32) -> Outcome {
+    let is_valid = |attr| match module[attr] {
+        AttrKind::Integer(ty, value) => value >= 0 && module[ty] == TypeKind::Integer(Signedness::Signless, width),
+        _ => false,
+    };
+    let greatest = (1u64 << (width - 1)) - 1;
+    require(module.attr(op, key).is_some_and(is_valid), &format!("`{key}` must be an i{width} from 0 to {greatest}"))
 }
 
 pub fn pattern(module: &Module, op: OpId) -> Outcome {
     require_counts(module, op, Some(0), Some(0), 1)?;
     require_strings(module, op, &["sym_name"])?;
-    require_natural(module, op, "benefit", i16::MAX.into())?;
+    require_natural(module, op, "benefit", 16)?;
     require(has_plain_body(module, op), "its region must be one block with no arguments")?;
     let is_pdl =
         |&inner: &OpId| module.def(inner).is_some_and(|def| def.name.starts_with("pdl.") && def.name != "pdl.pattern");
@@ -107,7 +110,7 @@ pub fn operation(module: &Module, op: OpId) -> Outcome {
 pub fn result(module: &Module, op: OpId) -> Outcome {
     require_counts(module, op, Some(1), Some(1), 0)?;
     require_shape(module, op, &[Kind::Op], &[Kind::Value])?;
-    require_natural(module, op, "index", i32::MAX.into())
+    require_natural(module, op, "index", 32)
 }
 
 pub fn results(module: &Module, op: OpId) -> Outcome {
@@ -116,7 +119,7 @@ pub fn results(module: &Module, op: OpId) -> Outcome {
         return require_shape(module, op, &[Kind::Op], &[Kind::Values]);
     }
     require_shape(module, op, &[Kind::Op], &[Kind::Value, Kind::Values])?;
-    require_natural(module, op, "index", i32::MAX.into())
+    require_natural(module, op, "index", 32)
 }
 
 fn native(module: &Module, op: OpId, parent: &str) -> Outcome {
