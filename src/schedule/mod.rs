@@ -131,6 +131,11 @@ impl Planner<'_> {
             self.limits.declare(symbol, lo, hi);
         }
         self.memory.name(symbol, sequence.name.clone());
+        // What the loop carries lives from its start, even if nothing was written there before.
+        for carried in &sequence.carried {
+            let view = self.memory.view(&self.func, carried.before);
+            self.memory.uses(&view);
+        }
         self.memory.steps.push((symbol, span.interval()));
         self.memory.lifetimes.enter();
         let body = self.ops(&sequence.body);

@@ -1,8 +1,9 @@
 //! Guards, wraps, reshapes, channels and gathers.
 
-use tcomp::Isa;
+use tcomp::{Isa, Options};
 
 use super::{any_nest, assembly, case, check, nests, says};
+use crate::corpus::assert_close;
 
 #[test]
 fn a_concatenation_is_cut_into_plain_copies() {
@@ -113,4 +114,20 @@ fn an_enlargement_reads_each_element_once() {
 fn the_lanes_suit_every_piece() {
     let source = "def f(float(M, K) A, uint64(N) At) -> (Y) { Y(i) = i < K ? A(At(i), i) : 1 where i in 0:N }";
     check("M=4, K=20, N=100", source, |schedule| nests(&schedule.steps).len() == 2);
+}
+
+#[test]
+fn a_buffer_that_only_a_loop_fills_is_not_lent_within_that_loop() {
+    let source = "def f(float(N, M) X) -> (Y) {
+        float(N, M) T
+        for t in 0:M {
+            A(i, j) = X(i, j) * t    s max=! A(i, j) * A(N - 1 - i, j)
+            T(i, t) = pad(T(i, t - 1), 0) + X(i, t) * s
+        }
+        Y(i) +=! T(i, j) }";
+    let case = case("N=40, M=12", source);
+    let expected = case.run(&Options::new().interpret(true)).unwrap();
+    for fuse in [false, true] {
+        assert_close(&case.run(&Options::new().fuse(fuse)).unwrap(), &expected, source);
+    }
 }
