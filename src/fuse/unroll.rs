@@ -15,7 +15,7 @@ use crate::base::Size;
 use crate::tc::{Axis, Binary, Body, Combiner, ExprId, Node, Reduction, Stage};
 
 const MAX_TERMS: i64 = 4;
-/// A map of small integers may get narrow lanes, which a reduction does not.
+/// A map of small integers may get narrow lanes, which a sum does not.
 const MAX_BYTE_TERMS: i64 = 7;
 
 /// The range of each reduction axis, if together they have a few points, and at least one.

@@ -104,7 +104,16 @@ fn joined(load: &Load, view: &View) -> Option<Load> {
 /// The same wherever no divisor is zero, which a read that runs has been checked for.
 fn without_remainders(size: &Size) -> Size {
     size.rewrite(&mut |atom| match atom {
-        Atom::Rem(pair) => Some(without_remainders(&pair[0]) - pair[0].floor_div(&pair[1]) * &pair[1]),
+        Atom::Rem(pair) => Some(without_remainders(&pair[0]) - quotient(pair) * &pair[1]),
+        Atom::Div(pair) => Some(quotient(pair)),
         _ => Some(atom.clone().into()),
     })
+}
+
+/// A quotient, with `a / b / c` as `a / (b * c)`.
+fn quotient([dividend, divisor]: &[Size; 2]) -> Size {
+    match dividend.as_atom() {
+        Some(Atom::Div(inner)) if divisor.is_nonnegative(&[]) => quotient(&[inner[0].clone(), &inner[1] * divisor]),
+        _ => dividend.floor_div(divisor),
+    }
 }

@@ -140,7 +140,7 @@ impl<'a> Estimator<'a> {
     pub fn detaches(&self, shape: TileShape) -> bool {
         let (job, results) = (self.profile.job, shape.results());
         let size = results.total(&self.epilogue).compute;
-        let scalar = self.written() != self.vector && job.volume(job.stage.parallel_axes()) >= 8.0;
+        let scalar = self.written() != self.vector && job.volume(self.profile.parallel) >= 8.0;
         let costly = results.points() > 1.0 && size > EPILOGUE_BUDGET || scalar && size > 20.0 * results.points();
         costly && self.accumulators > 0 && !job.stage.is_scatter()
     }
@@ -175,7 +175,7 @@ impl<'a> Estimator<'a> {
         let job = self.profile.job;
         let unrolled = axis_bits(shape.parallel_axes().chain(shape.copies.axis));
         let others = |axes: u64| each_axis(axes & !unrolled).map(|axis| self.steps(axis)).product::<f64>();
-        let (planes, runs) = (others(job.stage.parallel_axes()), others(job.reduced_axes()));
+        let (planes, runs) = (others(self.profile.parallel), others(job.reduced_axes()));
         // A reduction of unknown length may well be short, and then what follows it counts for more.
         let unknown = each_axis(job.reduced_axes())
             .any(|axis| job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_none()));
@@ -197,7 +197,7 @@ impl<'a> Estimator<'a> {
     /// Rows along a shared axis multiply the temporaries that a tile holds, so a job with axes of its own uses those.
     fn swelling(&self, shape: TileShape) -> f64 {
         let job = self.profile.job;
-        let own = job.stage.parallel_axes() & job.long_axes() & !job.shared;
+        let own = self.profile.parallel & self.profile.long & !job.shared;
         let swells = shape.rows.count > 1 && shape.rows.axis.is_some_and(|axis| job.shared & 1 << axis != 0);
         if swells && own.count_ones() >= 2 && job.volume(own) >= 64.0 { 1.15 } else { 1.0 }
     }
@@ -254,7 +254,7 @@ impl<'a> Estimator<'a> {
             shape.distinct(axis_bits(shape.parallel_axes().filter(|&axis| access.distance(axis) >= 32.0)))
         };
         // A plain window does little but wait for them.
-        let parallel = self.profile.job.stage.parallel_axes() & self.profile.job.long_axes();
+        let parallel = self.profile.parallel & self.profile.long;
         let spared = if self.operands.iter().all(|axes| parallel & !axes == 0) { 0.25 * shared } else { 0.0 };
         let waiting = 0.04 * shape.total(vectors).memory
             + self.rereading(shape)

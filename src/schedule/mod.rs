@@ -8,6 +8,7 @@ mod assemble;
 mod blocking;
 mod borders;
 mod cache;
+mod channels;
 mod collapse;
 mod cycles;
 mod display;

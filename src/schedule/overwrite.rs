@@ -1,20 +1,13 @@
 //! Spares a tensor that is written in parts from being written more than once.
 //!
-//! ```text
-//! before:  float(N, 2) Y    Y(i, 0) = a    Y(i, 1) = b       after:  Y(i, c) = c == 0 ? a : b
-//! ```
 //! Neighbouring channels are written together, and what a statement or a loop will replace unread is not filled first.
 //! A stage that has nothing left to do stays, with an empty range, so that a schedule file's numbers hold.
 
-use cranelift_entity::EntityRef;
-
-use super::plan::MAX_CHANNELS;
 use super::storage::{SlotId, Storage};
 use crate::base::size::Interval;
-use crate::base::{ScalarType, Size, Symbol, each_axis};
-
+use crate::base::{Size, Symbol, each_axis};
 use crate::tc::sharing::whole_output;
-use crate::tc::{Axis, Compare, ExprId, For, Func, Node, Op, Output, Stage, Subscript};
+use crate::tc::{For, Func, Op, Output, Stage, Subscript};
 
 /// How many operations after a stage are searched for those that replace what it writes.
 const HORIZON: usize = 16;
@@ -32,76 +25,27 @@ pub fn write_once(func: &Func, storage: &Storage, ops: &mut [Op]) {
     }
 }
 
-struct Pass<'a> {
-    func: &'a Func,
+/// What the steps of [`write_once`] consult.
+pub struct Pass<'a> {
+    /// The function, for its tensors.
+    pub func: &'a Func,
     storage: &'a Storage,
 }
 
 /// Whether a stage is a plain map with one output.
-fn is_plain(stage: &Stage) -> bool {
+pub fn is_plain(stage: &Stage) -> bool {
     stage.reductions.is_empty() && matches!(stage.outputs[..], [Output { scatter: None, unproved: 0, .. }])
 }
 
 impl Pass<'_> {
-    fn slot(&self, stage: &Stage) -> SlotId {
+    /// The buffer that a stage writes.
+    pub fn slot(&self, stage: &Stage) -> SlotId {
         self.storage.slot(stage.outputs[0].tensor)
     }
 
     /// The subscripts of a stage's reads of a buffer.
-    fn reads<'s>(&self, stage: &'s Stage, slot: SlotId) -> impl Iterator<Item = &'s Vec<Subscript>> {
+    pub fn reads<'s>(&self, stage: &'s Stage, slot: SlotId) -> impl Iterator<Item = &'s Vec<Subscript>> {
         stage.loads().filter(move |(_, load)| self.storage.slot(load.tensor) == slot).map(|(_, load)| &load.subscripts)
-    }
-
-    /// Gives a stage the work of those after it that write the next elements along the last dimension.
-    fn join_channels(&self, first: &mut Stage, later: &mut [Op]) -> Option<()> {
-        let slot = self.slot(first);
-        let suits =
-            |stage: &Stage| is_plain(stage) && self.slot(stage) == slot && self.reads(stage, slot).next().is_none();
-        let (last, others) = first.outputs[0].subscripts.split_last().filter(|_| suits(first))?;
-        let (last, extent) = (last.exact()?.clone(), self.func.tensors[first.outputs[0].tensor].shape.last()?);
-        let pitch = match last.terms() {
-            [] => extent.as_constant()?,
-            [term] => term.coefficient,
-            _ => return None,
-        };
-        let channels = usize::try_from(pitch).ok().filter(|channels| (2..=MAX_CHANNELS).contains(channels))?;
-        let stages = later.iter_mut().filter(|op| !matches!(op, Op::Assert(_))).map_while(|op| match op {
-            Op::Stage(stage) => Some(stage),
-            _ => None,
-        });
-        let rest: Vec<&mut Stage> = stages.take(channels - 1).collect();
-        let bounds =
-            |stage: &Stage| stage.axes.iter().map(|axis| (axis.lo.clone(), axis.hi.clone())).collect::<Vec<_>>();
-        let follows = |(stage, channel): (&&mut Stage, i64)| {
-            let own = stage.outputs[0].subscripts.split_last();
-            suits(stage) && bounds(stage) == bounds(first) && own == Some((&Subscript::Exact(&last + channel), others))
-        };
-        (rest.len() == channels - 1 && rest.iter().zip(1..).all(follows) && (1..64).contains(&first.axes.len()))
-            .then_some(())?;
-
-        // The last stage does the work, since the checks on sizes for all of them come before it.
-        let (mut joined, channel) = (first.clone(), Size::axis(first.axes.len()));
-        joined.axes.push(Axis::up_to("channel", &pitch.into()));
-        joined.outputs[0].subscripts[others.len()] = Subscript::Exact(last + &channel);
-        for (stage, number) in rest.iter().zip(1..) {
-            let (body, place, mut new) = (&mut joined.body, stage.place, Vec::<ExprId>::new());
-            for (id, expr) in stage.body.iter() {
-                new.push(body.add(
-                    expr.node.map(|operand| new[operand.index()], Size::clone),
-                    expr.ty,
-                    stage.body.place(id),
-                ));
-            }
-            let [channel, number] =
-                [channel.clone(), number.into()].map(|size| body.add(Node::Exact(size), ScalarType::I64, place));
-            let is_own = body.add(Node::Compare(Compare::Eq, channel, number), ScalarType::Bool, place);
-            let (own, others) = (new[stage.outputs[0].value.index()], joined.outputs[0].value);
-            joined.outputs[0].value = body.add(Node::Select(is_own, own, others), body[own].ty, place);
-        }
-        let mut all: Vec<&mut Stage> = [first].into_iter().chain(rest).collect();
-        all.iter_mut().for_each(|stage| stage.axes[0].hi = stage.axes[0].lo.clone());
-        *all[channels - 1] = joined;
-        Some(())
     }
 
     /// Shortens a stage that writes a whole tensor by what later operations replace before anything reads it.

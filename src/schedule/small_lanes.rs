@@ -1,4 +1,4 @@
-//! Rewrites a map of small integers and bools so that it is right in lanes of 8 or 16 bits.
+//! Rewrites a map, a minimum or a maximum of small integers and bools so that it is right in lanes of 8 or 16 bits.
 //!
 //! Sums, products and bit operations get their low bits right whatever the high ones are. Other operations need
 //! operands that fit the lanes. There are no masks: a bool is 0 or 1, and comparisons and choices are arithmetic.
@@ -6,10 +6,10 @@
 use cranelift_entity::EntityRef;
 
 use super::Planner;
-use super::plan::{self, Nest};
+use super::plan::{Nest, Span};
 use crate::base::{Place, ScalarType, Size};
 use crate::tc::bounds::Values;
-use crate::tc::{Binary, Body, Compare, Expr, ExprId, Node, Stage, Subscript, Unary};
+use crate::tc::{Binary, Body, Combiner, Compare, Expr, ExprId, Node, Stage, Subscript, Unary};
 
 /// The integer type of some bytes that holds some values, if one does.
 pub fn holding(span: Values, bytes: usize) -> Option<ScalarType> {
@@ -18,53 +18,68 @@ pub fn holding(span: Values, bytes: usize) -> Option<ScalarType> {
 }
 
 impl Planner<'_> {
-    /// A map as one nest in narrow lanes and one for the leftover points, if every value that varies allows that.
+    /// A nest as one in narrow lanes and one for what that leaves, if every value that varies allows that.
     pub(super) fn in_narrow_lanes(&mut self, nest: &Nest) -> Option<[Nest; 2]> {
         let (stage, axis) = (&nest.stage, nest.tile.vector?);
-        let reads = stage.loads().map(|(_, load)| (load.tensor, &load.subscripts, load.unproved));
-        let reads = reads
-            .filter(|(_, all, _)| all.iter().any(|one| one.exact().is_none_or(|size| size.axes() & 1 << axis != 0)));
-        let mut accesses =
-            reads.chain(stage.outputs.iter().map(|output| (output.tensor, &output.subscripts, output.unproved)));
-        let widest = accesses.try_fold(1, |widest, (tensor, subscripts, unproved)| {
-            let (view, exact) = (&nest.views[&tensor], subscripts.iter().map(Subscript::exact));
-            let is_plain = unproved == 0 && view.panel.is_none() && exact.clone().all(|one| one.is_some());
-            (is_plain && !view.element.is_float() && view.stride_along(exact, axis) == Some(1.into()))
-                .then(|| view.element.bytes().max(widest))
-        })?;
-        let is_map = stage.reductions.is_empty() && !stage.is_scatter() && !stage.body.fallible().contains(&true);
-        (is_map && widest <= 2 && nest.tile.lanes * 4 == self.target.vector_bytes()).then_some(())?;
-
-        let values = self.values(stage);
+        let picks = stage.reductions.iter().all(|one| matches!(one.combiner, Combiner::Min | Combiner::Max));
+        let is_plain = !stage.is_scatter() && !nest.spans.contains(&None) && !stage.body.fallible().contains(&true);
+        (picks && is_plain && nest.tile.lanes * 4 == self.target.vector_bytes()).then_some(())?;
+        let (widest, values) = (widest_access(nest, axis)?, self.values(stage));
         let (bytes, narrowed) =
             (widest..=2).find_map(|bytes| Some((bytes, rewritten(stage, axis, &values, bytes)?)))?;
+
         let [mut main, mut rest] = [Nest { stage: narrowed, narrow: Some(bytes), ..nest.clone() }, nest.clone()];
-        main.views
-            .values_mut()
-            .filter(|view| view.element == ScalarType::Bool)
-            .for_each(|view| view.element = ScalarType::U8);
+        let is_reduced = stage.axes[axis].reduced;
+        for (tensor, view) in main.views.iter_mut().filter(|(_, view)| view.element == ScalarType::Bool) {
+            if !is_reduced || stage.loads().any(|(_, load)| load.tensor == *tensor) {
+                view.element = ScalarType::U8;
+            }
+        }
         main.tile.lanes = self.target.vector_bytes() / bytes;
         (main.tile.unroll[axis], rest.tile.unroll[axis]) = (nest.tile.unroll[axis].min(2), 1);
         let (span, lanes) = (nest.spans[axis].as_ref()?, main.tile.lanes as i64);
-        let lengths = |part: fn(i64, i64) -> i64| {
-            span.lengths.as_ref().map(|all| all.iter().map(|len| part(*len, lanes)).collect())
+        let lengths = |part: &dyn Fn(i64) -> Option<i64>| {
+            span.lengths.as_ref().map(|all| all.iter().copied().filter_map(part).collect())
         };
-        let whole = span.len.at_least(0).floor_div(lanes) * lanes;
-        main.spans[axis] =
-            Some(plan::Span { len: whole.clone(), lengths: lengths(|len, lanes| len - len % lanes), ..span.clone() });
-        rest.spans[axis] = Some(plan::Span {
-            lo: &span.lo + &whole,
-            len: &span.len - whole,
-            lengths: lengths(|len, lanes| len % lanes),
-            most: lanes.into(),
-        });
+        if is_reduced {
+            // Taking a term twice does no harm, so vectors overlap, and only a short range is left.
+            main.spans[axis] = Some(Span { lengths: lengths(&|len| (len >= lanes).then_some(len)), ..span.clone() });
+            main.when.push(&span.len - (lanes - 1));
+            rest.when.push(-&span.len + lanes);
+        } else {
+            let whole = span.len.at_least(0).floor_div(lanes) * lanes;
+            main.spans[axis] =
+                Some(Span { len: whole.clone(), lengths: lengths(&|len| Some(len - len % lanes)), ..span.clone() });
+            rest.spans[axis] = Some(Span {
+                lo: &span.lo + &whole,
+                len: &span.len - whole,
+                lengths: lengths(&|len| Some(len % lanes)),
+                most: lanes.into(),
+            });
+        }
         Some([main, rest])
     }
 }
 
+/// The bytes of the widest element that is read or written along an axis, if all are consecutive integers or bools.
+fn widest_access(nest: &Nest, axis: usize) -> Option<usize> {
+    let stage = &nest.stage;
+    let reads = stage.loads().map(|(_, load)| (load.tensor, &load.subscripts, load.unproved));
+    let reads =
+        reads.filter(|(_, all, _)| all.iter().any(|one| one.exact().is_none_or(|size| size.axes() & 1 << axis != 0)));
+    let writes = stage.outputs.iter().filter(|_| !stage.axes[axis].reduced);
+    let mut accesses = reads.chain(writes.map(|output| (output.tensor, &output.subscripts, output.unproved)));
+    accesses.try_fold(1, |widest, (tensor, subscripts, unproved)| {
+        let (view, exact) = (&nest.views[&tensor], subscripts.iter().map(Subscript::exact));
+        let is_plain = unproved == 0 && view.panel.is_none() && exact.clone().all(|one| one.is_some());
+        (is_plain && !view.element.is_float() && view.stride_along(exact, axis) == Some(1.into()))
+            .then(|| view.element.bytes().max(widest))
+    })
+}
+
 /// A stage for lanes of some bytes along an axis, given the values of its nodes. Its bools must be held in bytes.
 fn rewritten(stage: &Stage, axis: usize, values: &[Values], bytes: usize) -> Option<Stage> {
-    let (used, mut new, mut suits) = (stage.body.axes_used(0), stage.clone(), true);
+    let (used, mut new, mut suits) = (stage.body.axes_used(stage.parallel_axes()), stage.clone(), true);
     new.rebuild(Size::clone, |body, old, expr, place| {
         let mut lanes =
             Lanes { body, place, bytes, unsigned: if bytes == 1 { ScalarType::U8 } else { ScalarType::U16 } };
@@ -73,7 +88,9 @@ fn rewritten(stage: &Stage, axis: usize, values: &[Values], bytes: usize) -> Opt
         let varies = used[old.index()] & 1 << axis != 0;
         let id = match &expr.node {
             _ if !suits => None,
-            Node::Load(_) if expr.ty == ScalarType::Bool => Some(lanes.bool_from_byte(expr.node, varies)),
+            Node::Load(_) | Node::Reduced(_) if expr.ty == ScalarType::Bool => {
+                Some(lanes.bool_from_byte(expr.node, varies))
+            }
             _ if !varies => Some(lanes.add(expr.node, expr.ty)),
             _ => lanes.node(expr, &operands),
         };
@@ -81,7 +98,13 @@ fn rewritten(stage: &Stage, axis: usize, values: &[Values], bytes: usize) -> Opt
         id.unwrap_or(ExprId::new(0))
     });
     let varies = |id: ExprId| used[id.index()] & 1 << axis != 0;
-    (suits && stage.outputs.iter().all(|output| varies(output.value))).then_some(new)
+    // An accumulator starts from the extreme of its type, which must fit too.
+    let folds = stage.reductions.iter().zip(&new.reductions).all(|(old, now)| {
+        let ty = stage.body[old.term].ty;
+        suits && varies(old.term) && ty.bytes() <= bytes && (ty == ScalarType::Bool || ty == new.body[now.term].ty)
+    });
+    let writes = stage.axes[axis].reduced || stage.outputs.iter().all(|output| varies(output.value));
+    (suits && folds && writes).then_some(new)
 }
 
 /// Adds nodes to a body.
@@ -112,8 +135,8 @@ impl Lanes<'_> {
         self.binary(op, a, one, self.unsigned)
     }
 
-    fn bool_from_byte(&mut self, load: Node, varies: bool) -> ExprId {
-        let byte = self.add(load, ScalarType::U8);
+    fn bool_from_byte(&mut self, node: Node, varies: bool) -> ExprId {
+        let byte = self.add(node, ScalarType::U8);
         if varies { self.with_one(Binary::Min, byte) } else { self.add(Node::Cast(byte), ScalarType::Bool) }
     }
 
@@ -128,7 +151,7 @@ impl Lanes<'_> {
             self.body.integer(by).filter(|by| has_products && limits.contains(by))
         };
         Some(match node {
-            Node::Load(_) | Node::Unary(Unary::Neg, _) => self.add(node, ty),
+            Node::Load(_) | Node::Reduced(_) | Node::Unary(Unary::Neg, _) => self.add(node, ty),
             Node::Cast(from) if is_bool => first.map(|_| self.with_one(Binary::Min, from))?,
             Node::Cast(_) => self.add(node, ty),
             Node::Unary(Unary::Not, a) if is_bool => self.with_one(Binary::Xor, a),

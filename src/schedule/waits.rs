@@ -25,8 +25,8 @@ impl Estimator<'_> {
     pub fn rereading(&self, shape: TileShape) -> f64 {
         let (job, tile) = (self.profile.job, axis_bits(shape.parallel_axes()));
         let is_unshared = |axes: &&u64| {
-            let reused = job.volume(job.stage.parallel_axes() & !**axes) >= 4.0;
-            let bytes = 4.0 * job.volume(**axes & (!job.shared | tile) & !job.windows());
+            let reused = job.volume(self.profile.parallel & !**axes) >= 4.0;
+            let bytes = 4.0 * job.volume(**axes & (!job.shared | tile) & !self.profile.windows);
             reused && tile & !**axes == 0 && self.written().is_some() && bytes > self.profile.target.l1_bytes() as f64
         };
         0.5 * self.operands.iter().filter(is_unshared).map(|axes| shape.distinct(*axes)).sum::<f64>()
@@ -39,7 +39,7 @@ impl Estimator<'_> {
         };
         let is_split = |access: &&&Access| {
             let width = (shape.columns.count * self.lanes) as f64 * access.bytes;
-            self.profile.job.long_axes() & !access.axes == 0
+            self.profile.long & !access.axes == 0
                 && access.strides[vector] == Some(1.0)
                 && width < 64.0
                 && self.profile.sliding == 0
@@ -52,7 +52,7 @@ impl Estimator<'_> {
     pub fn streams(&self, shape: TileShape) -> f64 {
         let mut axes = shape.parallel_axes().filter(|&axis| Some(axis) != self.vector);
         let rows = axes.clone().map(|axis| shape.along(axis) as f64).product::<f64>();
-        let read_once = |access: &&&Access| self.profile.job.long_axes() & !access.axes == 0;
+        let read_once = |access: &&&Access| self.profile.long & !access.axes == 0;
         let is_stream = |axis: usize| {
             self.operands.iter().all(|axes| axes & 1 << axis != 0)
                 || self.in_place.iter().filter(read_once).any(|access| access.distance(axis) >= STREAM_BYTES)
@@ -79,9 +79,7 @@ impl Estimator<'_> {
     fn windows(&self, shape: TileShape) -> impl Iterator<Item = (&Access, f64)> {
         let (profile, is_filter) = (self.profile, self.profile.is_filter());
         let slides = move |access: &&Access| {
-            is_filter
-                && access.axes & profile.windows != 0
-                && access.axes & profile.job.stage.parallel_axes() & profile.sliding != 0
+            is_filter && access.axes & profile.windows != 0 && access.axes & profile.parallel & profile.sliding != 0
         };
         profile.accesses.iter().filter(slides).map(move |access| (access, shape.distinct(access.axes)))
     }
@@ -118,8 +116,7 @@ impl Estimator<'_> {
     pub fn at_borders(&self, shape: TileShape) -> Work {
         let inside = |axis: usize| (1.0 - 2.0 * shape.along(axis) as f64 / self.steps(axis)).max(0.0);
         let checks = |access: &&Access| {
-            let share =
-                1.0 - each_axis(access.borders & self.profile.job.stage.parallel_axes()).map(inside).product::<f64>();
+            let share = 1.0 - each_axis(access.borders & self.profile.parallel).map(inside).product::<f64>();
             Work::new(2.0, 2.0) * (share * shape.distinct(access.axes))
         };
         self.in_place.iter().filter(|access| access.borders != 0).map(checks).sum()

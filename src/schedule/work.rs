@@ -90,6 +90,10 @@ pub struct Profile<'a> {
     pub sliding: u64,
     /// A bit for each window.
     pub windows: u64,
+    /// [`Job::long_axes`]
+    pub long: u64,
+    /// A bit for each parallel axis.
+    pub parallel: u64,
     prices: Prices,
 }
 
@@ -104,7 +108,22 @@ impl<'a> Profile<'a> {
         let subscripts = stage.loads().flat_map(|(_, load)| &load.subscripts).filter_map(|one| one.exact());
         let sliding =
             subscripts.map(|size| size.axes()).filter(|axes| axes & windows != 0).fold(0, |all, axes| all | axes);
-        Profile { job, target, used, accesses, in_epilogue, pinned, views, advice, sliding, windows, prices }
+        let (long, parallel) = (job.long_axes(), stage.parallel_axes());
+        Profile {
+            job,
+            target,
+            used,
+            accesses,
+            in_epilogue,
+            pinned,
+            views,
+            advice,
+            sliding,
+            windows,
+            long,
+            parallel,
+            prices,
+        }
     }
 
     /// The access of a load.
@@ -193,7 +212,7 @@ impl<'a> Profile<'a> {
 
     /// Whether all that the job reduces over is windows.
     pub fn is_filter(&self) -> bool {
-        self.job.reduced_axes() & self.job.long_axes() & !self.windows == 0
+        self.long & !self.parallel & !self.windows == 0
     }
 
     /// Whether an access reaches more than the second-level cache can keep.

@@ -51,7 +51,8 @@ impl Fold<'_> {
         let (nest, mut values) = (self.analysis.nest, Vec::new());
         for &(_, reduction, _) in &self.accumulators {
             let ty = self.ty(reduction);
-            let lanes = Type::new(if ty == ScalarType::Bool { Lane::I32 } else { lane_of(ty) }, nest.tile.lanes);
+            let lane = if ty == ScalarType::Bool { Lane::I32 } else { lane_of(ty) };
+            let lanes = Type::new(nest.narrow.map_or(lane, Lane::integer), nest.tile.lanes);
             let bits = reduction.combiner.identity(ty);
             values.push(if ty.is_float() {
                 code.builder.float(lanes, f64::from_bits(bits))
@@ -169,6 +170,19 @@ impl Fold<'_> {
             }
             combiner => vec![code.combine(combiner, self.ty(reduction), a[0], b[0])],
         }
+    }
+
+    /// An accumulator in narrow lanes, with those in each word of 32 bits merged.
+    pub fn words(&self, code: &mut Code, reduction: Reduction, mut value: Value) -> Value {
+        let lane = code.builder.ty(value).lane;
+        for bits in [16, 8].into_iter().filter(|bits| *bits >= 8 * lane.bytes() as u64) {
+            let words = code.builder.bitcast(value, Lane::I32);
+            let high = code.builder.apply_bits(Op::UnsignedShr, words, bits);
+            let high = code.builder.bitcast(high, lane);
+            value = code.combine(reduction.combiner, self.ty(reduction), value, high);
+        }
+        let words = code.builder.bitcast(value, Lane::I32);
+        code.wrap(words, self.ty(reduction))
     }
 
     /// A reduction's accumulators at a point, merged.

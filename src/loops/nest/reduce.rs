@@ -69,6 +69,9 @@ impl Analysis<'_> {
             let mut results: Vec<_> =
                 points.iter().map(|&point| fold.copies(code, &values, point, number as usize)).collect();
             if tile.output_lanes() == 1 {
+                for result in results.iter_mut().filter(|_| self.nest.narrow.is_some()) {
+                    result[0] = fold.words(code, reduction, result[0]);
+                }
                 results = code.across_lanes(results, |code, a, b| fold.merge(code, reduction, a, b));
             }
             for (point, result) in points.into_iter().zip(results) {

@@ -90,7 +90,8 @@ impl Analysis<'_> {
         let (stage, tile) = (&self.nest.stage, &self.nest.tile);
         let (count, width) = (tile.unroll[axis], tile.width(axis) as i64);
         let lanes = width / count as i64;
-        let overlaps = lanes > 1 && self.repeatable && !stage.axes[axis].reduced;
+        let is_narrow = self.nest.narrow.is_some();
+        let overlaps = lanes > 1 && if stage.axes[axis].reduced { is_narrow } else { self.repeatable };
         if width > 1 && (lanes == 1 || count == 1) && self.nest.spans[axis].is_none() {
             return sweep_ragged(code, (count, width), span, carried, visit);
         }
@@ -133,8 +134,9 @@ impl Analysis<'_> {
                         visit(code, Cursor { start, count: 1, edge }, carried)
                     })
                 };
-                if exact || !overlaps {
-                    return pass(code, false, &passes, carried);
+                // Narrow lanes have no masks, and are never given less than a vector.
+                if exact || !overlaps || is_narrow {
+                    return pass(code, !exact && overlaps, &passes, carried);
                 }
                 let carried =
                     code.guarded(&[&span.len - lanes], carried, |code, carried| pass(code, true, &passes, carried));

@@ -197,7 +197,15 @@ impl Prover<'_> {
         }
         let Some(when) = at.depth.and_then(|depth| domain.lengths.get(..depth)) else { return false };
         if !reaches_its_interval(value) {
-            return false;
+            // A remainder by an extent is in bounds unless that is zero.
+            let fits_if_any =
+                proved[0] && (allowed.last.at_least(&allowed.first) - value).is_nonnegative(&domain.ranges);
+            if fits_if_any {
+                let (site, mut values) = error();
+                values.insert(0, allowed.first.clone());
+                self.checks.require(Assert { holds: allowed.length() - 1, when: when.to_vec(), site, values });
+            }
+            return fits_if_any;
         }
         let Interval { first, last } = value.interval(&domain.ranges[self.checks.steps.len()..]);
         for ((holds, end), proved) in rooms(&first, &last).into_iter().zip([&first, &last]).zip(proved) {

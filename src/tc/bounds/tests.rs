@@ -51,6 +51,14 @@ fn an_affine_access_is_asserted_if_it_runs() {
 }
 
 #[test]
+fn a_remainder_by_an_extent_is_in_bounds() {
+    let body = "Y(i) = A(i % N) where i in 0:M";
+    assert_eq!((checked(body, &[]), failure(body, [2, 9, 0]), failure(body, [0, 0, 0])), (0, None, None));
+    assert!(failure(body, [0, 9, 0]).is_some());
+    assert_eq!(checked("Y(i) = A(i % (N + 1)) where i in 0:M", &[]), 1);
+}
+
+#[test]
 fn an_assertion_leaves_a_loop_that_it_is_affine_in() {
     let body = "float(N) Y  for t in 0:S { Y(M - t) = 1 }";
     assert_eq!([[5, 4, 5], [0, 4, 0]].map(|sizes| failure(body, sizes)), [None, None]);

@@ -89,6 +89,20 @@ fn the_rows_of_a_triangle_go_together() {
 }
 
 #[test]
+fn extremes_of_small_integers_are_found_in_their_own_lanes() {
+    let types = [("bool", 1), ("int8", 1), ("uint8", 1), ("int16", 2), ("uint16", 2)];
+    for ((ty, bytes), pick, left) in itertools::iproduct!(types, ["min", "max"], ["i", "j"]) {
+        let source = format!("# integers: -999..999\ndef f({ty}(M, N) A) -> (Y) {{ Y({left}) {pick}=! A(i, j) }}");
+        check("M=9, N=203", &source, bytes_wide(bytes));
+        for short in ["M=3, N=0", "M=0, N=99", "M=2, N=15", "M=2, N=33"] {
+            check(short, &source, |_| true);
+        }
+    }
+    let last_differs = "def f(uint8(M, N) A, bool(N) B) -> (Y) { Y(i) min=! A(i, j) < 99 || B(j) }";
+    check("M=40, N=131", &format!("# integers: 0..100\n{last_differs}"), bytes_wide(1));
+}
+
+#[test]
 fn values_that_fit_a_narrow_type_are_not_narrowed_again() {
     let absent = [
         ("def f(bfloat16(N) A) -> (Y) { Y(i) = bfloat16(A(i)) }", "vpaddd"),
