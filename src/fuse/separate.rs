@@ -13,6 +13,8 @@ use crate::tc::{Axis, Load, MAX_RANK, Node, Output, Reduction, Stage, Subscript,
 
 /// The terms of a window that each direction must have.
 const LEAST_SIDE: i64 = 3;
+/// A side that is not known is taken to have this many, since a long one has the most to gain.
+const LIKELY_SIDE: i64 = 5;
 /// Where each term is only a read, the window must have this many to repay a second pass.
 const LEAST_PLAIN_TERMS: i64 = 16;
 
@@ -24,8 +26,8 @@ fn directions(stage: &Stage) -> Option<(usize, usize)> {
     let suits = stage.axes.len() > rank + 1
         && rank <= MAX_RANK
         && stage.axes.iter().all(|axis| fixed(&axis.lo) && fixed(&axis.hi));
-    let sides: Vec<i64> =
-        stage.axes[rank..].iter().map(|axis| axis.length()?.as_constant().filter(|n| *n > 0)).collect::<Option<_>>()?;
+    let side = |axis: &Axis| Some(axis.length()?.as_constant().unwrap_or(LIKELY_SIDE)).filter(|side| *side > 0);
+    let sides: Vec<i64> = stage.axes[rank..].iter().map(side).collect::<Option<_>>()?;
     let terms = sides.iter().try_fold(1i64, |all, side| all.checked_mul(*side)).filter(|_| suits)?;
     let plain = stage.reductions.iter().all(|reduction| stage.body[reduction.term].node.as_load().is_some());
     (!plain || terms >= LEAST_PLAIN_TERMS).then_some(())?;

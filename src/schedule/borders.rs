@@ -11,8 +11,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::route::small_step;
-use crate::base::size::Atom;
-use crate::base::{Size, each_axis};
+use crate::base::size::{Atom, Interval};
+use crate::base::{Size, Symbol, each_axis};
 use crate::tc::{Axis, Guess, Node, Stage, Subscript};
 
 /// A subscript that weighs more than this keeps its minima and maxima, since each rewrite repeats an operand.
@@ -55,7 +55,7 @@ fn rewritten(stage: &Stage, guess: &Guess, size: &Size) -> Size {
     })
 }
 
-/// `value % period`, if `value` stays within one period of a stretch that does not wrap, and mostly within that.
+/// `value % period`, if `value` mostly stays within a stretch that does not wrap.
 fn wrapped(stage: &Stage, guess: &Guess, [value, period]: &[Size; 2]) -> Option<Size> {
     let affine = each_axis(value.axes()).all(|axis| small_step(value, axis).is_some());
     // The period is positive wherever a point runs, if it is a constant or the length of a parallel axis.
@@ -64,19 +64,34 @@ fn wrapped(stage: &Stage, guess: &Guess, [value, period]: &[Size; 2]) -> Option<
     let likely = guess.value(period);
     (affine && value.axes() != 0 && period.axes() == 0 && positive && likely >= SHORTEST_PERIOD).then_some(())?;
 
-    let reach = value.interval(&stage.ranges());
-    (reach.first.axes() | reach.last.axes() == 0).then_some(())?;
-    let (first, last) = (guess.value(&reach.first), guess.value(&reach.last));
-    let turns = ((first + last) / 2.0 / likely).floor().clamp(-4.0, 4.0) as i64;
     let holds = |claim: Size| match period.as_symbol() {
         Some(symbol) => claim.replace(symbol, &(period + 1)).is_nonnegative(&[]),
         None => claim.is_nonnegative(&[]),
     };
-    let within = holds(reach.first - period * (turns - 1)) && holds(period * (turns + 2) - reach.last - 1);
-    (within && last - first < 1.5 * likely).then(|| {
-        let along = value - period * turns;
-        let above = along.at_most(period) - along.at_most(period - 1);
-        let below = along.at_least(0) - along.at_least(-1);
-        along + (below - above) * period
-    })
+    let reach = value.interval(&stage.ranges());
+    (reach.first.axes() | reach.last.axes() == 0).then_some(())?;
+    let (first, last) = (guess.value(&reach.first), guess.value(&reach.last));
+    (last - first < 1.5 * likely).then_some(())?;
+    let turns = ((first + last) / 2.0 / likely).floor().clamp(-4.0, 4.0) as i64;
+    let lies_within = |reach: &Interval, from: i64, to: i64| {
+        holds(&reach.first - period * from) && holds(period * to - &reach.last - 1)
+    };
+    let along = value - period * turns;
+    if lies_within(&reach, turns - 1, turns + 2) {
+        return Some(wrapped_once(along, period));
+    }
+    // A shift of any size is less than one period once it is wrapped itself.
+    let shift = value.substitute(&|symbol| matches!(symbol, Symbol::Axis(_)).then(Size::default));
+    if shift.as_constant().is_none() && lies_within(&(value - &shift).interval(&stage.ranges()), 0, 1) {
+        return Some(wrapped_once(value - &shift + shift.floor_rem(period), period));
+    }
+    let (above, below) = (along.at_most(period - 1) - &along, &along - along.at_least(0));
+    Some((above.floor_div(period) - below.floor_div(period)) * period + along).filter(|size| size.is_modest())
+}
+
+/// The remainder of a value that is less than one period out of range.
+fn wrapped_once(value: Size, period: &Size) -> Size {
+    let above = value.at_most(period) - value.at_most(period - 1);
+    let below = value.at_least(0) - value.at_least(-1);
+    value + (below - above) * period
 }

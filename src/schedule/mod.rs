@@ -11,6 +11,7 @@ mod cache;
 mod channels;
 mod collapse;
 mod cycles;
+mod digits;
 mod display;
 mod footprint;
 mod hoist;

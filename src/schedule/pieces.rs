@@ -50,7 +50,9 @@ fn halves(stage: &Stage, views: &Views, guess: &Guess, piece: Piece) -> Vec<Piec
             _ => return None,
         };
         let share = guess.value(&(&at - &range.first)) / guess.value(&range.length());
-        (is_needed || (SHARE..=1.0 - SHARE).contains(&share) && guess.value(&range.length()) >= 32.0).then_some(())?;
+        let is_anywhere = at.any_atom(&mut |atom| matches!(atom, Atom::Rem(_)));
+        let gains = (is_anywhere || (SHARE..=1.0 - SHARE).contains(&share)) && guess.value(&range.length()) >= 32.0;
+        (is_needed || gains).then_some(())?;
         let (mut before, mut after) = (piece.clone(), piece.clone());
         (before[axis].1.last, after[axis].1.first) = (range.last.at_most(&at - 1), range.first.at_least(at));
         Some(vec![before, after])

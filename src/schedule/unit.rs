@@ -16,7 +16,7 @@ use super::registers::{self, Choice, Wish};
 use super::split::CHUNK;
 use super::stages::{add_load, bare, epilogue, reductions_into, result_type};
 use super::work::Profile;
-use super::{Advice, Decision, Planner, borders, integers, order, pieces, skip};
+use super::{Advice, Decision, Planner, borders, digits, integers, order, pieces, skip};
 use crate::base::{Size, Symbol, axis_bits, each_axis};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, Tensor, TensorId};
@@ -196,14 +196,18 @@ impl Planner<'_> {
         outputs.filter(|tensor| reads.contains_key(tensor) && reads.get(tensor) == self.readers.get(tensor)).collect()
     }
 
-    fn job(&mut self, stage: &Stage, views: &mut Views) -> Job {
-        let mut stage = stage.clone();
-        integers::narrow_indices(&mut stage, &mut self.limits);
-        borders::borders_as_clamps(&mut stage, &self.guess);
+    fn add_views(&mut self, stage: &Stage, views: &mut Views) {
         for tensor in stage.loads().map(|(_, load)| load.tensor).chain(stage.outputs.iter().map(|output| output.tensor))
         {
             views.entry(tensor).or_insert_with(|| self.memory.view(&self.func, tensor));
         }
+    }
+
+    fn job(&mut self, stage: &Stage, views: &mut Views) -> Job {
+        let mut stage = stage.clone();
+        integers::narrow_indices(&mut stage, &mut self.limits);
+        borders::borders_as_clamps(&mut stage, &self.guess);
+        self.add_views(&stage, views);
         let chunks = |output: &crate::tc::Output| {
             self.chunked.get(&output.tensor).filter(|_| stage.axes.first().is_some_and(|axis| axis.name == CHUNK))
         };
@@ -219,7 +223,12 @@ impl Planner<'_> {
 
     fn alone(&mut self, stage: &Stage) -> Plan {
         let mut views = Views::default();
-        let mut job = self.job(stage, &mut views);
+        let has_own_axes = self.slices.is_none() && !self.chunked.contains_key(&stage.outputs[0].tensor);
+        let split = has_own_axes.then(|| digits::split_axes(stage)).flatten().map(|split| {
+            self.add_views(&split, &mut views);
+            pieces::within(&split, &views, &split.ranges())
+        });
+        let mut job = self.job(split.as_ref().unwrap_or(stage), &mut views);
         collapse(&mut job, &views, |_| false);
         self.plan_job(job, views, Wish::Free)
     }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Func, Op, Param, Stage, Subscript};
 use crate::base::size::MAX_EXTENT;
-use crate::base::{Size, Symbol, axis_bits};
+use crate::base::{Size, Symbol, axis_bits, each_axis};
 
 /// An argument of unknown shape is taken to have about this many elements.
 const ELEMENTS: f64 = (1 << 20) as f64;
@@ -14,6 +14,10 @@ const POINTS: f64 = (1 << 30) as f64;
 const RAGGED: f64 = 32.0;
 /// The likely length of a sliding window.
 const WINDOW: i64 = 3;
+/// And of a lone one whose stride is not known either, as the frames of a signal have.
+const FRAME: i64 = 40;
+/// How often a guess may be doubled.
+const MAX_DOUBLINGS: usize = 8;
 
 /// A round length, such that some number of them multiply to about a total.
 fn each_of(total: f64, lengths: usize) -> i64 {
@@ -48,8 +52,21 @@ impl Guess {
     pub fn new(func: &Func) -> Guess {
         let mut guess = Guess::from_signature(func);
         func.tensors.values().for_each(|tensor| guess.limit(&tensor.shape, 4.0 * ELEMENTS));
-        guess.learn(&func.body);
+        guess.learn(func, &func.body);
+        guess.grow(func);
         guess
+    }
+
+    /// Lengthens what is not a window, if short windows have left no work worth sharing among threads.
+    fn grow(&mut self, func: &Func) {
+        let points = |guess: &Guess| func.stages().iter().map(|stage| guess.points(stage)).fold(0.0, f64::max);
+        for _ in 0..MAX_DOUBLINGS {
+            if points(self) >= ELEMENTS / 4.0 || !self.values.values().any(|value| *value == WINDOW) {
+                return;
+            }
+            let sizes = self.values.iter_mut().filter(|(symbol, _)| matches!(symbol, Symbol::Size(_)));
+            sizes.filter(|(_, value)| ![WINDOW, FRAME].contains(*value)).for_each(|(_, value)| *value *= 2);
+        }
     }
 
     /// Shortens the unknown ones of some lengths, until their product is at most some number.
@@ -64,22 +81,50 @@ impl Guess {
         }
     }
 
-    fn learn(&mut self, ops: &[Op]) {
+    fn learn(&mut self, func: &Func, ops: &[Op]) {
         for op in ops {
             match op {
                 Op::Stage(stage) => {
-                    let ends = (0..stage.axes.len()).filter(|&axis| stage.is_window(axis)).map(|a| &stage.axes[a].hi);
-                    self.values.extend(ends.filter_map(|hi| hi.exact()?.as_symbol()).map(|size| (size, WINDOW)));
+                    self.learn_windows(func, stage);
                     self.limit(&stage.axes.iter().filter_map(super::Axis::length).collect::<Vec<_>>(), 4.0 * POINTS);
                 }
                 Op::For(sequence) => {
                     let middle = (self.value(&sequence.lo) + self.value(&sequence.hi)) / 2.0;
                     self.values.insert(Symbol::Step(sequence.step), middle as i64);
-                    self.learn(&sequence.body);
+                    self.learn(func, &sequence.body);
                 }
-                Op::Group(group) => self.learn(&group.body),
+                Op::Group(group) => self.learn(func, &group.body),
                 Op::Assert(_) => {}
             }
+        }
+    }
+
+    /// Takes as small the length or the radius of each window, and the stride or dilation beside it.
+    fn learn_windows(&mut self, func: &Func, stage: &Stage) {
+        let windows = axis_bits((0..stage.axes.len()).filter(|&axis| stage.is_window(axis)));
+        let (mut lengths, mut steps, mut is_strided) = (Vec::new(), Vec::new(), false);
+        for range in each_axis(windows).map(|axis| &stage.axes[axis]) {
+            lengths.extend(range.hi.exact().cloned().into_iter().chain(range.lo.exact().map(|lo| -lo)));
+        }
+        for (_, load) in stage.loads() {
+            for (subscript, extent) in load.subscripts.iter().zip(&func.tensors[load.tensor].shape) {
+                match subscript.exact().filter(|size| size.axes() & windows != 0) {
+                    Some(size) if size.as_symbol().is_some() => lengths.push(extent.clone()),
+                    Some(size) => {
+                        let step = |axis: usize| Some(size.linear(Symbol::Axis(axis as u32))?.0);
+                        steps.extend(each_axis(size.axes()).filter_map(step));
+                        is_strided |=
+                            each_axis(size.axes() & !windows).filter_map(step).any(|by| by.as_symbol().is_some());
+                    }
+                    None => {}
+                }
+            }
+        }
+        let is_own = |size: &&Size| stage.axes.iter().all(|axis| axis.reduced || axis.hi.exact() != Some(size));
+        let length = if is_strided && windows.is_power_of_two() { FRAME } else { WINDOW };
+        for (sizes, value) in [(lengths, length), (steps, WINDOW)] {
+            let symbols = sizes.iter().filter(is_own).filter_map(Size::as_symbol);
+            self.values.extend(symbols.filter(|one| matches!(one, Symbol::Size(_))).map(|symbol| (symbol, value)));
         }
     }
 

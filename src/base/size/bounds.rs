@@ -95,6 +95,13 @@ impl Size {
             let inner = match (atom, &moving[..]) {
                 (_, []) => return Some(atom.clone().into()),
                 (Atom::Min(_) | Atom::Max(_), [moving]) => moving.unclamped(),
+                (Atom::Div(pair), [_])
+                    if let Some((fixed, more)) =
+                        pair[0].unclamped().filter(|(all, _)| all.axes() | pair[1].axes() == 0) =>
+                {
+                    conditions.extend(more);
+                    return Some(fixed.floor_div(&pair[1]));
+                }
                 _ => None,
             };
             affine &= inner.is_some();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Atom, MAX_EXTENT, Size, Term};
+use super::{Atom, MAX_EXTENT, Size, Symbol, Term};
 use crate::base::Binary;
 
 /// Once a minimum or maximum has more operands than this, further ones are not compared with them.
@@ -75,6 +75,32 @@ impl Size {
         let (mut whole, rest): (Vec<Term>, _) = self.terms().iter().cloned().partition(|t| t.coefficient % by == 0);
         whole.iter_mut().for_each(|term| term.coefficient /= by);
         (Size::from_terms(whole, self.constant.div_euclid(by)), Size::from_terms(rest, self.constant.rem_euclid(by)))
+    }
+
+    /// Writes this as `by * whole + rest`, term by term, if `by` is a positive number times some sizes.
+    pub fn multiples_of(&self, by: &Size) -> Option<(Size, Size)> {
+        let (factors, coefficient) = match (by.terms(), by.constant) {
+            ([], by @ 1..) => return Some(self.split_multiples(by)),
+            ([term], 0) if term.coefficient > 0 => (&term.factors, term.coefficient),
+            _ => return None,
+        };
+        factors.iter().all(|atom| matches!(atom, Atom::Symbol(Symbol::Size(_)))).then_some(())?;
+        let divided = |term: &Term| {
+            let mut left = term.factors.clone();
+            for atom in factors {
+                left.remove(left.iter().position(|other| other == atom)?);
+            }
+            (term.coefficient % coefficient == 0)
+                .then(|| Term { factors: left, coefficient: term.coefficient / coefficient })
+        };
+        let whole = Size::from_terms(self.terms().iter().filter_map(divided).collect(), 0);
+        let rest = self - &whole * by;
+        Some((whole, rest))
+    }
+
+    /// The quotient by such a product, if every term is a multiple of it.
+    pub fn exact_quotient(&self, by: &Size) -> Option<Size> {
+        self.multiples_of(by).filter(|(_, rest)| *rest == 0.into()).map(|(whole, _)| whole)
     }
 
     /// The result of an operator, unless it is one on bits.

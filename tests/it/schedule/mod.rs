@@ -1,6 +1,7 @@
 //! Each thing that the scheduler does is done where it should be, for every instruction set, and gives the right answer.
 
 mod arithmetic;
+mod dynamic;
 mod subscripts;
 
 use tcomp::base::{Arch, Size, Target};

@@ -1,6 +1,6 @@
 //! Guards, wraps, reshapes, channels and gathers.
 
-use tcomp::{Isa, Options, Program};
+use tcomp::{Isa, Options};
 
 use super::{any_nest, assembly, case, check, nests, says};
 use crate::corpus::assert_close;
@@ -36,9 +36,6 @@ fn a_reshape_reads_consecutive_elements() {
         nest.stage.loads().all(|(_, load)| load.subscripts[2].exact().is_some_and(|size| size.as_symbol().is_some()))
     });
     check("C=3, H=5, W=7", source, is_linear);
-    let kernel = Program::parse(source).unwrap().kernel_with("f", &Options::new().all_dynamic()).unwrap();
-    let text = case("C=3, H=5, W=7", source).call(&kernel).unwrap().explain().unwrap().to_string();
-    assert!(text.contains("lanes at a time") && !text.contains("checks subscripts"), "{text}");
 }
 
 #[test]

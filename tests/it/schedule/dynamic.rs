@@ -1,0 +1,84 @@
+//! What is done for fixed sizes is done when they are not known.
+
+use tcomp::{Isa, Options, Program, Stage};
+
+use super::{case, check};
+use crate::corpus::Case;
+
+fn kernel(case: &Case) -> tcomp::Kernel {
+    Program::parse(&case.source).unwrap().kernel_with("f", &Options::new().all_dynamic()).unwrap()
+}
+
+/// Checks the answer at each of some sizes, and gives the loops for all sizes.
+fn loops(sizes: &[&str], source: &str) -> String {
+    sizes.iter().for_each(|sizes| check(sizes, source, |_| true));
+    let case = case(sizes[0], source);
+    let text = case.call(&kernel(&case)).unwrap().explain().unwrap().to_string();
+    text[text.find("loops:").unwrap()..text.find("stored whole").unwrap()].to_owned()
+}
+
+#[test]
+fn an_axis_that_subscripts_take_apart_runs_as_two() {
+    let sizes = ["C=3, H=17, W=19", "C=2, H=1, W=32", "C=0, H=2, W=3", "C=2, H=0, W=3"];
+    for body in [
+        "Y(p) = A(p / (H * W), p % (H * W) / W, p % W) + p where p in 0:C * H * W",
+        "Y(h, d) = A(d / W, h, d % W) where d in 0:C * W",
+        "Y(c, y, x) = A(c, y / W, x / H) where y in 0:H * W, x in 0:W * H",
+        "Y(p) +=! A(c, p / W, p % W) * A(c, p % H, 0) where p in 0:H * W",
+    ] {
+        let text = loops(&sizes, &format!("def f(float(C, H, W) A) -> (Y) {{ {body} }}"));
+        assert!(text.contains("_within") && !text.contains("checks subscripts"), "{text}");
+    }
+}
+
+#[test]
+fn a_reshape_is_a_copy() {
+    let source = "def f(float(H, W) A) -> (Y) { Y(p) = A(p / W, p % W) where p in 1:H * W - 1 }";
+    let text = loops(&["H=5, W=7"], &source.replace("(Y)", "(float(H * W) Y)"));
+    assert!(text.contains("lanes at a time") && !text.contains("checks subscripts"), "{text}");
+}
+
+#[test]
+fn a_wide_periodic_window_reads_vectors() {
+    let source = "def f(float(N) A, float(K) B) -> (Y) { Y(i) +=! A((i + k - 5) % N) * B(k) where i in 0:N }";
+    let text = loops(&["N=99, K=11", "N=3, K=40", "N=1, K=9", "N=0, K=2"], source);
+    assert!(text.lines().any(|line| line.contains("for i ") && line.contains("lanes at a time")), "{text}");
+}
+
+#[test]
+fn a_roll_by_any_amount_is_cut_where_it_wraps() {
+    for sign in ["+", "-"] {
+        let source = format!("def f(float(N) A, size S) -> (Y) {{ Y(i) = A((i {sign} S) % N) where i in 0:N }}");
+        let text = loops(&["N=99, S=40", "N=35, S=1000", "N=8, S=0", "N=1, S=3", "N=0, S=2"], &source);
+        assert_eq!(text.matches("lanes at a time").count(), 2, "{text}");
+    }
+}
+
+#[test]
+fn a_box_of_any_radius_is_separated() {
+    let source = "def f(float(H, W) A, size R) -> (Y) {
+        Y(y, x) +=! pad(A(y + u, x + v), 0) where u in -R:R + 1, v in 1 - R:R, y in 0:H, x in 0:W }";
+    let text = loops(&["H=9, W=35, R=3", "H=4, W=5, R=9", "H=4, W=5, R=0", "H=3, W=0, R=2"], source);
+    assert!(text.contains("Y_partial"), "{text}");
+}
+
+#[test]
+fn windows_with_unknown_steps_leave_work_for_threads() {
+    for body in [
+        "Y(c, i) +=! A(c, i + S * k) * B(c, k) where i in 0:N - S * K",
+        "Y(c, i) +=! A(c, S * i + k) * B(c, k) where i in 0:(N - K) / S",
+    ] {
+        let source = format!("def f(float(C, N) A, float(C, K) B, size S) -> (Y) {{ {body} }}");
+        let text = loops(&["C=3, N=99, K=5, S=2"], &source);
+        assert!(text.contains("in parallel") && !text.contains("chunk"), "{text}");
+    }
+}
+
+#[test]
+fn a_transposed_operand_is_packed_by_shuffles() {
+    let source = "def f(float(M, K) A, float(N, K) B) -> (C) { C(m, n) +=! A(m, k) * B(n, k) }";
+    loops(&["M=9, K=37, N=53"], source);
+    let (case, options) = (case("M=9, K=37, N=53", source), Options::new().all_dynamic().isa(Isa::Avx2));
+    let kernel = Program::parse(source).unwrap().kernel_with("f", &options).unwrap();
+    assert!(case.call(&kernel).unwrap().emit(Stage::Asm).unwrap().contains("vperm2f128"));
+}
