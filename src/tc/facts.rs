@@ -22,6 +22,23 @@ impl Body {
         fallible
     }
 
+    /// A number that a float node is never below: a sum of squares and constants is at least each of them.
+    pub fn least(&self, id: ExprId) -> f64 {
+        const MOST_NODES: usize = 32;
+        let (mut terms, mut least) = (vec![id], 0.0f64);
+        for _ in 0..MOST_NODES {
+            match terms.pop().map(|id| &self[id].node) {
+                None => return least,
+                Some(&Node::Const(bits)) if f64::from_bits(bits) >= 0.0 => least = least.max(f64::from_bits(bits)),
+                Some(&Node::Binary(Binary::Add, a, b)) => terms.extend([a, b]),
+                Some(&Node::MulAdd(a, b, sum)) if a == b => terms.push(sum),
+                Some(&Node::Binary(Binary::Mul, a, b)) if a == b => {}
+                Some(_) => break,
+            }
+        }
+        f64::NEG_INFINITY
+    }
+
     /// The expression of an int64 node that is exact or constant.
     pub fn exact(&self, id: ExprId) -> Option<Size> {
         match &self[id].node {

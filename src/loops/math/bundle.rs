@@ -140,7 +140,8 @@ impl<'a> Bundle<'a> {
         Self::each([self], |builder, operands| builder.apply(op, &operands))
     }
 
-    fn binary(self, op: Op, other: impl Operand<'a>) -> Self {
+    /// An operation on this and another.
+    pub fn binary(self, op: Op, other: impl Operand<'a>) -> Self {
         Self::each([self, other.beside(self)], |builder, operands| builder.apply(op, &operands))
     }
 

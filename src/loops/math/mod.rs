@@ -34,14 +34,15 @@ use crate::schedule::Price;
 
 /// Evaluates a built-in at several points, whose instructions are interleaved. `arguments[k][p]` is argument `k` at
 /// point `p`; all have one type, of F32 or F64 lanes. A lane's result depends on that lane's arguments alone.
-pub fn emit(builder: &mut Builder, builtin: Builtin, arguments: &[Vec<Value>]) -> Vec<Value> {
+/// The first argument is NaN or at least `least`, which may spare a check and changes no result.
+pub fn emit(builder: &mut Builder, builtin: Builtin, arguments: &[Vec<Value>], least: f64) -> Vec<Value> {
     let Some(&first) = arguments[0].first() else { return Vec::new() };
     let (target, lane) = (builder.target(), builder.ty(first).lane);
     builder.hoisted(&arguments.concat(), |builder| {
         let builder = RefCell::new(builder);
         let site = Site::new(&builder, target, arguments[0].len());
         let widened = arguments.iter().map(|points| site.bundle(points).convert(widest_lane(builtin, lane)));
-        evaluate(builtin, &widened.collect::<Vec<_>>()).convert(lane).values().into_vec()
+        evaluate(builtin, &widened.collect::<Vec<_>>(), least).convert(lane).values().into_vec()
     })
 }
 
@@ -72,7 +73,7 @@ fn specimen(builtin: Builtin, lane: Lane, target: &Target) -> Block {
     let mut builder = Builder::new(target);
     let access = Access { address: builder.param(0).into(), element, part: Part::All };
     let arguments: Vec<_> = (0..builtin.arity()).map(|_| vec![builder.load_here(ty, access)]).collect();
-    let result = emit(&mut builder, builtin, &arguments)[0];
+    let result = emit(&mut builder, builtin, &arguments, f64::NEG_INFINITY)[0];
     builder.store(result, access);
     builder.finish().body
 }
@@ -87,7 +88,7 @@ fn block_cost(block: &Block) -> u32 {
     block.insts.iter().map(cost).sum()
 }
 
-fn evaluate<'a>(builtin: Builtin, arguments: &[Bundle<'a>]) -> Bundle<'a> {
+fn evaluate<'a>(builtin: Builtin, arguments: &[Bundle<'a>], least: f64) -> Bundle<'a> {
     let x = arguments[0];
     match builtin {
         Builtin::Acos => arc::acos(x),
@@ -140,7 +141,7 @@ fn evaluate<'a>(builtin: Builtin, arguments: &[Bundle<'a>]) -> Bundle<'a> {
         Builtin::Rhypot | Builtin::Rnorm3d | Builtin::Rnorm4d => Norm::of(arguments).reciprocal(),
         Builtin::Rint => x.rint(),
         Builtin::Round => exact::round(x),
-        Builtin::Rsqrt => power::rsqrt(x),
+        Builtin::Rsqrt => power::rsqrt(x, least),
         Builtin::Sigmoid => exponential::sigmoid(x),
         Builtin::Sin => trigonometric::sin(x),
         Builtin::Sinh => hyperbolic::sinh(x),

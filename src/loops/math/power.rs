@@ -34,20 +34,26 @@ fn general_pow<'a>(x: Bundle<'a>, y: Bundle<'a>) -> Bundle<'a> {
     result
 }
 
-/// `1 / sqrt(x)`
-pub fn rsqrt(x: Bundle) -> Bundle {
+/// From this on, half of a float is a normal float.
+const LEAST_HALVED: f32 = 2.0 * f32::MIN_POSITIVE;
+
+/// `1 / sqrt(x)`, given a number that `x` is not below.
+pub fn rsqrt(x: Bundle, least: f64) -> Bundle {
     if x.is_double() || x.target().isa == Isa::Portable {
         return 1.0 / x.sqrt();
     }
     // Newton's step always falls short, by up to 3.4 ULP from AVX2's estimate, so there it aims a little high.
     let aim = if x.target().isa == Isa::Avx2 { 1.0 + two_to(-23) } else { 1.0 };
     let estimate = x.unary(Op::RsqrtEstimate);
-    // Minus half the estimate, by way of its sign and exponent, since the multipliers are the busiest units.
-    let half = (estimate.bits() + ((1 << 31) - (1 << 23))).floats();
-    let refined = (x * estimate).mul_add(estimate, -aim).mul_add(half, estimate);
-    // Wherever the estimate is zero or infinite, the step gives NaN or minus infinity.
-    let [result] =
-        rarely(!refined.across(Op::Add).gt(0.0), [refined], || [refined.except(!refined.gt(0.0), 1.0 / x.sqrt())]);
+    // Minus half of `x`, by way of its sign and exponent, since the multipliers are the busiest units.
+    let finite = x.binary(Op::PickLess, f64::from(f32::MAX));
+    let half = (finite.bits() + ((1 << 31) - (1 << 23))).floats();
+    let refined = (half * estimate).mul_add(estimate, aim / 2.0).mul_add(estimate, estimate);
+    if least >= LEAST_HALVED.into() {
+        return refined;
+    }
+    let is_small = x.bits().across(Op::Min).lt(x.constant(LEAST_HALVED.into()).bits());
+    let [result] = rarely(is_small, [refined], || [refined.except(x.lt(f64::from(LEAST_HALVED)), 1.0 / x.sqrt())]);
     result
 }
 

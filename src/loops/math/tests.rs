@@ -76,7 +76,7 @@ impl Case {
             }
         };
         let arguments = (1..=self.builtin.arity()).map(|k| (0..POINTS).map(|p| load(k, p)).collect()).collect_vec();
-        for (point, result) in emit(&mut builder, self.builtin, &arguments).into_iter().enumerate() {
+        for (point, result) in emit(&mut builder, self.builtin, &arguments, f64::NEG_INFINITY).into_iter().enumerate() {
             let access = access(&mut builder, 0, point);
             builder.store(result, access);
         }
@@ -216,7 +216,7 @@ fn a_call_on_invariant_arguments_leaves_the_loop() {
     let (base, passes) = (builder.param(0), builder.param(1));
     let argument = builder.convert(passes, Lane::F32);
     let (counter, carried) = builder.open_counted(passes, &[]);
-    let result = emit(&mut builder, Builtin::Log, &[vec![argument]])[0];
+    let result = emit(&mut builder, Builtin::Log, &[vec![argument]], f64::NEG_INFINITY)[0];
     assert_eq!(builder.depth(result), 0);
     let address = Address { base, index: Some((counter.value, 4)), offset: 0 };
     builder.store(result, Access { address, element: ScalarType::F32, part: Part::All });

@@ -263,10 +263,10 @@ impl<'a> Tile<'a> {
     }
 
     fn call(&mut self, code: &mut Code, id: ExprId, builtin: Builtin, arguments: &[ExprId], points: &[usize]) {
-        let lanes = self.analysis.lanes(id);
+        let (lanes, least) = (self.analysis.lanes(id), self.analysis.nest.stage.body.least(arguments[0]));
         let at_points = |&argument| points.iter().map(|&point| self.operand(code, argument, point, lanes)).collect();
         let arguments: Vec<Vec<Value>> = arguments.iter().map(at_points).collect();
-        for (&point, value) in points.iter().zip(math::emit(&mut code.builder, builtin, &arguments)) {
+        for (&point, value) in points.iter().zip(math::emit(&mut code.builder, builtin, &arguments, least)) {
             self.remember(id, point, value);
         }
     }

@@ -1,6 +1,7 @@
 //! Narrow lanes, values that stay in registers, and the choice of units.
 
-use tcomp::Isa;
+use tcomp::ndarray::{Array1, array};
+use tcomp::{Isa, Program};
 
 use super::{any_nest, assembly, case, check};
 
@@ -113,5 +114,22 @@ fn values_that_fit_a_narrow_type_are_not_narrowed_again() {
         check("N=77", source, |_| true);
         let text = assembly(&case("N=256", source), Isa::Avx2);
         assert!(!text.contains(instruction), "{text}");
+    }
+}
+
+#[test]
+fn the_root_of_a_sum_that_cannot_be_small_needs_no_check() {
+    let source = |least: &str| {
+        format!("def f(float(N) A, float(N) B) -> (Y) {{ Y(i) = rsqrt(A(i) * A(i) + B(i) * B(i) + {least}) }}")
+    };
+    for (least, is_checked) in [("0.01", false), ("1e-40", true), ("-1.0", true), ("B(i)", true)] {
+        check("N=77", &source(least), |_| true);
+        assert_eq!(assembly(&case("N=64", &source(least)), Isa::Avx2).contains("vsqrtps"), is_checked, "{least}");
+    }
+    let (a, b) = (array![0.0, 3.0, 1e19, 1e30, f32::NEG_INFINITY, f32::NAN], Array1::<f32>::zeros(6));
+    let y: Array1<f32> = Program::parse(&source("0.25")).unwrap().kernel("f").unwrap().run((&a, &b)).unwrap();
+    for (a, y) in a.iter().zip(y) {
+        let expected = 1.0 / (a * a + 0.25).sqrt();
+        assert!((y - expected).abs() <= 3e-7 * expected || y.is_nan() && a.is_nan(), "{a} gives {y}");
     }
 }
