@@ -12,7 +12,8 @@ use crate::{Corner, TINY};
 
 /// First the µs that a tiny call takes, and those of a large plain loop. Then, over the latter,
 /// the times of: copying as many bytes; `run_into`; on one thread; with a dynamic size; from an object; and with
-/// inputs that are transposed or take every other column.
+/// inputs that are transposed or take every other column. Those two are over the time of the plain loop and of what
+/// it needs first: ndarray's copy of each input into row-major order.
 pub const COLUMNS: [&str; 9] = ["tiny", "plain", "copy", "Rust", "alone", "dynamic", "object", "turned", "sliced"];
 
 const BUDGET: Duration = Duration::from_millis(8);
@@ -52,11 +53,16 @@ fn inputs(kernel: &Kernel, n: usize) -> [Tensor; 2] {
 /// An input with other strides.
 trait Strided {
     fn lend(&self) -> View<'_>;
+    fn copy_into(&self, dense: &mut Tensor);
 }
 
 impl<T: Element> Strided for ArrayD<T> {
     fn lend(&self) -> View<'_> {
         View::from(self)
+    }
+
+    fn copy_into(&self, dense: &mut Tensor) {
+        dense.as_array_mut().unwrap().assign(self);
     }
 }
 
@@ -114,10 +120,11 @@ pub fn row(corner: &Corner) -> [f64; 9] {
     let object = Object::load(&dynamic);
     let object = timed(&|y| object.run([a.view(), b.view(), y.view_mut()]));
     let [turned, sliced] = [true, false].map(|turned| {
+        let mut dense = [&a, &b].map(|tensor| Tensor::copy_of(&tensor.view()).unwrap());
         let [a, b] = [&a, &b].map(|tensor| with_element!(tensor.element(), T => strided::<T>(tensor, turned)));
-        timed(&|y| fixed.run_into((a.lend(), b.lend()), y).unwrap())
+        let ordering = time(1, || [&a, &b].iter().zip(&mut dense).for_each(|(input, dense)| input.copy_into(dense)));
+        timed(&|y| fixed.run_into((a.lend(), b.lend()), y).unwrap()) / (ordering + plain)
     });
-    let [copy, rust, alone, dynamic, object, turned, sliced] =
-        [copy, rust, alone, dynamic_time, object, turned, sliced].map(|taken| taken / plain);
+    let [copy, rust, alone, dynamic, object] = [copy, rust, alone, dynamic_time, object].map(|taken| taken / plain);
     [tiny.1, plain, copy, rust, alone, dynamic, object, turned, sliced]
 }

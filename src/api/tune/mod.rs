@@ -29,6 +29,14 @@ type Choices = BTreeMap<usize, Advice>;
 /// A schedule that a [`Tuner`] found for one def, one set of sizes and one CPU. It displays as its file's text.
 ///
 /// [`Options::tuning`](crate::Options::tuning) and [`Kernel::tuned`] put it to use.
+///
+/// ```no_run
+/// let tuning = tcomp::Tuning::load("matmul.schedule")?;
+/// let source = "def matmul(float(M, K) A, float(K, N) B) -> (C) { C(m, n) +=! A(m, k) * B(k, n) }";
+/// let program = tcomp::Program::parse(source)?;
+/// let matmul = program.kernel_with("matmul", &tcomp::Options::new().tuning(tuning))?;
+/// # Ok::<(), tcomp::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tuning {
     subject: Subject,

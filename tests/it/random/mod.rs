@@ -4,13 +4,16 @@ pub mod data;
 mod expr;
 mod magnitude;
 pub mod program;
+mod shapes;
 mod statements;
 pub mod trial;
 mod windows;
 
+use fastrand::Rng;
 use tcomp::{ErrorKind, Program};
 
 use crate::seeds::for_each_seed;
+use data::{Argument, Values};
 use program::Case;
 use trial::{Outcome, Trial};
 
@@ -35,6 +38,26 @@ fn difference(case: &Case, expected: &Outcome, found: &Outcome) -> Option<String
             .contains(&format!(":{}:", case.last_line))
             .then(|| format!("it succeeded, but should give\n{error}")),
     }
+}
+
+/// Checks a program whose arithmetic is exact, and which has a header of sizes, in one random way. Says if it runs.
+fn assert_agrees(rng: &mut Rng, source: &str, indices: &[&str]) -> bool {
+    let (case, program) = (crate::corpus::Case::new(source), Program::parse(source).unwrap());
+    let kernel = program.kernel("f").unwrap();
+    let (call, signature) = (case.call(&kernel).unwrap(), kernel.signature());
+    let argument = |param: &tcomp::Operand| {
+        let values = if param.element().is_float() { Values::Quarters } else { Values::Any };
+        Argument::random(rng, param.element(), call.shape(param.name()).unwrap(), values, false)
+    };
+    let arguments: Vec<Argument> = signature.params().iter().map(argument).collect();
+    let trial = Trial::random(rng, signature, indices);
+    let (expected, found) =
+        (trial::interpret(&program, signature, &arguments), trial.run(&program, source, "f", &arguments));
+    assert_eq!(found.is_ok(), expected.is_ok(), "{:?}\n{trial}{source}", found.err().or(expected.err()));
+    for (expected, found) in expected.iter().flatten().zip(found.iter().flatten()) {
+        assert_eq!(data::difference(expected, found, 0.0), None, "{trial}{source}");
+    }
+    expected.is_ok()
 }
 
 #[test]

@@ -1,10 +1,8 @@
 //! Random stencils and convolutions, large enough to be tiled and packed, with every kind of border.
 
 use fastrand::Rng;
-use tcomp::Options;
 
-use super::trial::available_isas;
-use crate::corpus::{Case, assert_close};
+use super::assert_agrees;
 use crate::seeds::for_each_seed;
 
 /// A subscript that moves with `index` and `tap`, and whether it may leave `0:extent`.
@@ -42,7 +40,7 @@ fn program(rng: &mut Rng) -> String {
     let [h, w, f, u, v] = [1..24, 1..70, 1..9, 1..6, 1..6].map(|range| rng.usize(range));
     let w = if rng.usize(..8) == 0 && h < 8 { w + 256 } else { w };
     format!(
-        "# sizes: H={h}, W={w}, F={f}, U={u}, V={v}\n# integers: 0..200\n\
+        "# sizes: H={h}, W={w}, F={f}, U={u}, V={v}\n\
          def f({ty}(H, W) X, {ty}(F, U, V) K) -> (Y) {{\n{staged}\n\
          {statement} where y in 0:H, x in 0:W, u in 0:U, v in 0:V }}"
     )
@@ -50,15 +48,8 @@ fn program(rng: &mut Rng) -> String {
 
 #[test]
 fn windows_agree_with_the_interpreter() {
-    let isas = available_isas();
     for_each_seed(40, 1.0, |rng| {
-        let about = program(rng);
-        let case = Case::new(&about);
-        let run = |options: Options| case.run(&options).unwrap_or_else(|error| panic!("{about}\n{error}"));
-        let expected = run(Options::new().interpret(true));
-        assert_close(&run(Options::new()), &expected, &about);
-        let other = Options::new().isa(*rng.choice(&isas).unwrap());
-        assert_close(&run(if rng.bool() { other.all_dynamic() } else { other }), &expected, &about);
-        true
+        let source = program(rng);
+        assert_agrees(rng, &source, &["y", "x", "f", "u", "v"])
     });
 }
