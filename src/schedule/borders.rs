@@ -17,6 +17,8 @@ use crate::tc::{Axis, Guess, Node, Stage, Subscript};
 
 /// A subscript that weighs more than this keeps its minima and maxima, since each rewrite repeats an operand.
 const HEAVIEST: usize = 64;
+/// A greater shift is not taken out of its remainder, where it would be multiplied by a stride.
+const FARTHEST: u64 = 1 << 16;
 /// A shorter period leaves no interior.
 const SHORTEST_PERIOD: f64 = 16.0;
 
@@ -82,11 +84,13 @@ fn wrapped(stage: &Stage, guess: &Guess, [value, period]: &[Size; 2]) -> Option<
     }
     // A shift of any size is less than one period once it is wrapped itself.
     let shift = value.substitute(&|symbol| matches!(symbol, Symbol::Axis(_)).then(Size::default));
-    if shift.as_constant().is_none() && lies_within(&(value - &shift).interval(&stage.ranges()), 0, 1) {
+    let is_near = value.offset().unsigned_abs() < FARTHEST;
+    if (shift.as_constant().is_none() || !is_near) && lies_within(&(value - &shift).interval(&stage.ranges()), 0, 1) {
         return Some(wrapped_once(value - &shift + shift.floor_rem(period), period));
     }
     let (above, below) = (along.at_most(period - 1) - &along, &along - along.at_least(0));
-    Some((above.floor_div(period) - below.floor_div(period)) * period + along).filter(|size| size.is_modest())
+    Some((above.floor_div(period) - below.floor_div(period)) * period + along)
+        .filter(|size| is_near && size.is_modest())
 }
 
 /// The remainder of a value that is less than one period out of range.

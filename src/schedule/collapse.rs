@@ -73,7 +73,7 @@ pub fn collapse(job: &mut Job, views: &Views, local: impl Fn(TensorId) -> bool) 
 }
 
 /// Rewrites each read whose subscripts take one index apart, only for its address to put that together again.
-fn join_dimensions(stage: &mut Stage, views: &Views, local: &impl Fn(TensorId) -> bool) {
+pub fn join_dimensions(stage: &mut Stage, views: &Views, local: &impl Fn(TensorId) -> bool) {
     let joined = |load: &Load| joined(load, &views[&load.tensor]).filter(|_| !local(load.tensor));
     if stage.loads().any(|(_, load)| joined(load).is_some()) {
         stage.rebuild(Size::clone, |body, _, expr, place| {
@@ -110,7 +110,7 @@ fn without_remainders(size: &Size) -> Size {
     })
 }
 
-/// A quotient, with `a / b / c` as `a / (b * c)`.
+/// A quotient, with `a / b / c` as `a / (b * c)`. Both are 0 if `c` is.
 fn quotient([dividend, divisor]: &[Size; 2]) -> Size {
     match dividend.as_atom() {
         Some(Atom::Div(inner)) if divisor.is_nonnegative(&[]) => quotient(&[inner[0].clone(), &inner[1] * divisor]),

@@ -4,17 +4,27 @@
 //! before:  Y(d) = A(d / E, d % E) where d in 0:H * E       after:  Y(E * d + r) = A(d, r) where d in 0:H, r in 0:E
 //! ```
 
+use super::collapse::join_dimensions;
+use super::pieces::within;
+use super::plan::Views;
 use crate::base::size::Atom;
 use crate::base::{Size, Symbol};
 use crate::tc::{Axis, Stage, Subscript};
 
 /// A vector can shuffle its way through a constant period that is shorter than this.
-const SHORTEST_PERIOD: i64 = 16;
+const SHORTEST_DIGIT: i64 = 16;
 /// A stage with so many axes gets no more.
 const MAX_AXES: usize = 12;
 
-/// A stage with each such axis split, if it has any.
-pub fn split_axes(stage: &Stage) -> Option<Stage> {
+/// A stage with each such axis split, if it has any. A read that only reshapes needs no split.
+pub fn without_divisions(stage: &Stage, views: &Views) -> Option<Stage> {
+    (0..stage.parallel_rank()).find_map(|axis| longest_period(stage, axis))?;
+    let mut joined = stage.clone();
+    join_dimensions(&mut joined, views, &|_| false);
+    split_axes(&joined).map(|split| within(&split, views, &split.ranges()))
+}
+
+fn split_axes(stage: &Stage) -> Option<Stage> {
     let is_box = stage.axes.iter().all(|axis| axis.length().is_some());
     (is_box && !stage.is_scatter() && stage.axes.len() < MAX_AXES).then_some(())?;
     let (axis, period) = (0..stage.parallel_rank()).find_map(|axis| Some((axis, longest_period(stage, axis)?)))?;
@@ -22,7 +32,8 @@ pub fn split_axes(stage: &Stage) -> Option<Stage> {
     Some(split_axes(&split).unwrap_or(split))
 }
 
-/// The greatest divisor of an axis in any subscript that also divides its length, and so is positive.
+/// What a subscript divides an axis by, if that also divides its length and so is positive wherever a point runs.
+/// Of two such, a multiple of the other is preferred.
 fn longest_period(stage: &Stage, axis: usize) -> Option<Size> {
     let (index, range) = (Size::axis(axis), &stage.axes[axis]);
     let length = range.length().filter(|_| range.lo == Subscript::Exact(0.into()))?;
@@ -32,7 +43,7 @@ fn longest_period(stage: &Stage, axis: usize) -> Option<Size> {
             if let Atom::Div(pair) | Atom::Rem(pair) = atom
                 && let [dividend, period] = &**pair
                 && *dividend == index
-                && period.as_constant().is_none_or(|period| period >= SHORTEST_PERIOD)
+                && period.as_constant().is_none_or(|period| period >= SHORTEST_DIGIT)
                 && length.exact_quotient(period).is_some()
                 && longest.as_ref().is_none_or(|shorter| period.exact_quotient(shorter).is_some())
             {

@@ -256,7 +256,8 @@ pub struct Nest {
     pub windows: u64,
     /// Each term is `Mul` of two pairs of 16-bit integers, and means their dot product.
     pub pairs: bool,
-    /// Set if integers are computed in lanes of so few bytes, which hold all the bits that matter.
+    /// Set if integers are computed in lanes of so few bytes, which hold all the bits that matter. Such lanes have no
+    /// masks: a parallel vector axis has whole vectors, and a reduced one has at least one, which may overlap.
     pub narrow: Option<usize>,
 }
 

@@ -110,6 +110,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> TileShape {
             Some(axis) if profile.shared_by_rows(axis, 2) > 0.0 => (unrolls(columns, &[1, 2]), unrolls(rows, &[2, 4])),
             Some(axis) => {
                 let (across, down) = turned_tile(estimator, axis);
+                // Two columns cannot fill a panel that is an odd number of vectors wide.
                 let is_odd = matches!(wish, Wish::Panel(_, _, width) if width % (2 * lanes) != 0);
                 let across = if is_odd { &[1] } else { across };
                 (unrolls(columns, across), unrolls(rows, &[down]))

@@ -98,13 +98,14 @@ fn rewritten(stage: &Stage, axis: usize, values: &[Values], bytes: usize) -> Opt
         id.unwrap_or(ExprId::new(0))
     });
     let varies = |id: ExprId| used[id.index()] & 1 << axis != 0;
+    suits.then_some(())?;
     // An accumulator starts from the extreme of its type, which must fit too.
     let folds = stage.reductions.iter().zip(&new.reductions).all(|(old, now)| {
         let ty = stage.body[old.term].ty;
-        suits && varies(old.term) && ty.bytes() <= bytes && (ty == ScalarType::Bool || ty == new.body[now.term].ty)
+        varies(old.term) && ty.bytes() <= bytes && (ty == ScalarType::Bool || ty == new.body[now.term].ty)
     });
     let writes = stage.axes[axis].reduced || stage.outputs.iter().all(|output| varies(output.value));
-    (suits && folds && writes).then_some(new)
+    (folds && writes).then_some(new)
 }
 
 /// Adds nodes to a body.

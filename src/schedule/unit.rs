@@ -223,11 +223,9 @@ impl Planner<'_> {
 
     fn alone(&mut self, stage: &Stage) -> Plan {
         let mut views = Views::default();
+        self.add_views(stage, &mut views);
         let has_own_axes = self.slices.is_none() && !self.chunked.contains_key(&stage.outputs[0].tensor);
-        let split = has_own_axes.then(|| digits::split_axes(stage)).flatten().map(|split| {
-            self.add_views(&split, &mut views);
-            pieces::within(&split, &views, &split.ranges())
-        });
+        let split = has_own_axes.then(|| digits::without_divisions(stage, &views)).flatten();
         let mut job = self.job(split.as_ref().unwrap_or(stage), &mut views);
         collapse(&mut job, &views, |_| false);
         self.plan_job(job, views, Wish::Free)

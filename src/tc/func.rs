@@ -159,6 +159,11 @@ impl Site {
         let message = format!("index {{0}} is out of bounds for dimension {dimension} of `{tensor}`, of extent {{1}}");
         Site { kind: FaultKind::Index, message, place }
     }
+
+    /// A size expression that 64 bits cannot hold.
+    pub fn overflow(place: Place) -> Site {
+        Site { kind: FaultKind::Shape, message: "arithmetic on sizes overflows".to_owned(), place }
+    }
 }
 
 /// The sorts of error that a kernel may end with.

@@ -1,6 +1,6 @@
 //! Likely values of sizes, for deciding what pays. Nothing that must be right depends on them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Func, Op, Param, Stage, Subscript};
 use crate::base::size::MAX_EXTENT;
@@ -28,6 +28,8 @@ fn each_of(total: f64, lengths: usize) -> i64 {
 #[derive(Clone, Debug, Default)]
 pub struct Guess {
     values: FxHashMap<Symbol, i64>,
+    /// The sizes that windows have made small.
+    small: FxHashSet<Symbol>,
 }
 
 impl Guess {
@@ -45,7 +47,7 @@ impl Guess {
         // A program with tensors of high rank has short dimensions throughout.
         let most = values.values().min().map_or(0, |least| if *least < 256 { 2 * least } else { i64::MAX });
         values.values_mut().for_each(|value| *value = most.min(*value));
-        Guess { values }
+        Guess { values, ..Guess::default() }
     }
 
     /// Guesses from the signature and from how each size is used.
@@ -61,11 +63,11 @@ impl Guess {
     fn grow(&mut self, func: &Func) {
         let points = |guess: &Guess| func.stages().iter().map(|stage| guess.points(stage)).fold(0.0, f64::max);
         for _ in 0..MAX_DOUBLINGS {
-            if points(self) >= ELEMENTS / 4.0 || !self.values.values().any(|value| *value == WINDOW) {
+            if self.small.is_empty() || points(self) >= ELEMENTS / 4.0 {
                 return;
             }
             let sizes = self.values.iter_mut().filter(|(symbol, _)| matches!(symbol, Symbol::Size(_)));
-            sizes.filter(|(_, value)| ![WINDOW, FRAME].contains(*value)).for_each(|(_, value)| *value *= 2);
+            sizes.filter(|(symbol, _)| !self.small.contains(symbol)).for_each(|(_, value)| *value *= 2);
         }
     }
 
@@ -124,7 +126,10 @@ impl Guess {
         let length = if is_strided && windows.is_power_of_two() { FRAME } else { WINDOW };
         for (sizes, value) in [(lengths, length), (steps, WINDOW)] {
             let symbols = sizes.iter().filter(is_own).filter_map(Size::as_symbol);
-            self.values.extend(symbols.filter(|one| matches!(one, Symbol::Size(_))).map(|symbol| (symbol, value)));
+            for symbol in symbols.filter(|one| matches!(one, Symbol::Size(_))) {
+                self.values.insert(symbol, value);
+                self.small.insert(symbol);
+            }
         }
     }
 

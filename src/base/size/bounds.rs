@@ -87,7 +87,8 @@ impl Size {
     }
 
     /// An expression that is affine in the axes, and conditions under which this equals it: that none is negative.
-    /// Minima and maxima are taken to leave their one operand that uses axes as it is.
+    /// Minima and maxima are taken to leave their one operand that uses axes as it is. A quotient may remain
+    /// only if its dividend then uses no axis.
     pub fn unclamped(&self) -> Option<(Size, Vec<Size>)> {
         let (mut conditions, mut affine) = (Vec::new(), true);
         let plain = self.rewrite(&mut |atom| {

@@ -171,8 +171,9 @@ impl Size {
 
     /// Whether this is small enough to go on computing with, as a subscript is when it becomes an address.
     pub fn is_modest(&self) -> bool {
-        let is_small = |term: &Term| term.coefficient.unsigned_abs() < 1 << 32;
-        self.terms().iter().all(is_small) && !self.overflows() && self.weight() <= MAX_SUBSCRIPT_WEIGHT
+        let is_steep = |size: &Size| size.terms().iter().any(|term| term.coefficient.unsigned_abs() >= 1 << 32);
+        let is_small = !self.overflows() && self.weight() <= MAX_SUBSCRIPT_WEIGHT;
+        is_small && !is_steep(self) && !self.any_atom(&mut |atom| atom.operands().iter().any(is_steep))
     }
 
     /// Writes this as `coefficient * symbol + rest`, where neither part uses the symbol.

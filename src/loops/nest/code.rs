@@ -27,6 +27,8 @@ pub struct Code<'a> {
     pub(super) counters: Vec<Symbol>,
     /// Whether this is a leaf.
     pub(super) is_leaf: bool,
+    /// Whether it needs the value of an expression that has none.
+    pub(super) overflows: bool,
     /// For a mask that says where a number is not zero, that number.
     pub(super) nonzero: FxHashMap<Value, Value>,
     schedule: &'a Schedule,
@@ -49,6 +51,7 @@ impl<'a> Code<'a> {
             nonzero,
             schedule,
             is_leaf: false,
+            overflows: false,
             facts: Vec::new(),
             values,
             next_local,

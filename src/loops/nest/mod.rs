@@ -26,8 +26,8 @@ use tcomp_runtime::abi::Fault;
 use self::analysis::Analysis;
 use self::carry::Carrying;
 pub use self::code::Code;
-use super::{Condition, Function, FunctionId, Inst, Module, Op};
-use crate::base::{Size, Symbol, Target};
+use super::{Condition, Function, FunctionId, Inst, Module, Op, Type};
+use crate::base::{Place, Size, Symbol, Target};
 use crate::schedule::plan::{Schedule, Step};
 use crate::tc::Site;
 
@@ -73,6 +73,12 @@ impl Leaves {
         let mut leaf = entry.leaf();
         fill(&mut leaf);
         entry.sites = std::mem::take(&mut leaf.sites);
+        if leaf.overflows {
+            return entry.when_positive(std::slice::from_ref(count), |entry| {
+                let always = entry.builder.bits(Type::BOOL, 1);
+                entry.fail_if(always, &Site::overflow(Place::default()), |_| Vec::new());
+            });
+        }
         let captured = std::mem::take(&mut leaf.captured);
         let may_fail = captured.contains(&Size::from(code::FAULT));
         let leaf = FunctionId::new(self.0.insert_full(leaf.builder.finish()).0);

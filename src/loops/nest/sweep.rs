@@ -134,9 +134,11 @@ impl Analysis<'_> {
                         visit(code, Cursor { start, count: 1, edge }, carried)
                     })
                 };
-                // Narrow lanes have no masks, and are never given less than a vector.
-                if exact || !overlaps || is_narrow {
-                    return pass(code, !exact && overlaps, &passes, carried);
+                if exact || !overlaps {
+                    return pass(code, false, &passes, carried);
+                }
+                if is_narrow {
+                    return pass(code, true, &passes, carried);
                 }
                 let carried =
                     code.guarded(&[&span.len - lanes], carried, |code, carried| pass(code, true, &passes, carried));

@@ -2,14 +2,12 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Prover;
 use super::demand::certain_depths;
 use super::numeric::Values;
+use super::{Prover, vast};
 use crate::base::size::{Atom, Interval};
 use crate::base::{Place, ScalarType, Size, Symbol};
-use crate::tc::{
-    Assert, Combiner, Expr, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId, every_dimension,
-};
+use crate::tc::{Assert, Combiner, Expr, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId};
 
 /// What is known of the points of a stage.
 struct Domain {
@@ -31,12 +29,12 @@ struct Use {
 
 impl Prover<'_> {
     pub(super) fn stage(&mut self, stage: &mut Stage) {
-        self.compute_vast_subscripts(stage);
+        vast::leave_to_the_machine(stage, self.tensors);
         let domain = self.domain(stage);
         self.require_terms_to_choose_from(stage, &domain);
         let written = Use { depth: Some(stage.parallel_rank()), place: stage.place };
         for output in &mut stage.outputs {
-            if output.subscripts.iter().any(|subscript| self.is_vast(output.tensor, subscript)) {
+            if output.subscripts.iter().any(|subscript| vast::is_vast(&self.tensors[output.tensor], subscript)) {
                 self.overflow(written, &domain);
             }
             output.unproved = self.access(output.tensor, &output.subscripts, written, &domain);
@@ -51,38 +49,10 @@ impl Prover<'_> {
         }
     }
 
-    /// Whether a subscript is exact, and algebra might overflow on its way to an offset in bytes.
-    fn is_vast(&self, tensor: TensorId, subscript: &Subscript) -> bool {
-        const ROOM: i64 = 1 << 10;
-        subscript.exact().filter(|at| at.as_symbol().is_none()).is_some_and(|at| {
-            let inner = self.tensors[tensor].shape[1..].iter().filter_map(Size::as_constant);
-            inner.fold(at * ROOM, |offset, extent| offset * extent).overflows()
-        })
-    }
-
-    /// Leaves the vast subscripts of reads to the machine.
-    fn compute_vast_subscripts(&self, stage: &mut Stage) {
-        if !stage.loads().any(|(_, load)| load.subscripts.iter().any(|at| self.is_vast(load.tensor, at))) {
-            return;
-        }
-        stage.rebuild(Size::clone, |body, _, Expr { mut node, ty }, place| {
-            if let Node::Load(load) = &mut node {
-                for subscript in load.subscripts.iter_mut().filter(|at| self.is_vast(load.tensor, at)) {
-                    let size = subscript.exact().cloned().unwrap_or_default();
-                    *subscript = Subscript::Data(body.add(Node::Exact(size), ScalarType::I64, place));
-                    load.unproved = every_dimension(self.tensors[load.tensor].shape.len());
-                }
-            }
-            body.add(node, ty, place)
-        });
-    }
-
     /// Makes it an error to reach an expression that cannot be evaluated, or the statement if that is not sure.
     fn overflow(&mut self, at: Use, domain: &Domain) {
         let when = domain.lengths.iter().take(at.depth.unwrap_or(usize::MAX)).cloned().collect();
-        let message = "arithmetic on sizes overflows".to_owned();
-        let site = Site { kind: FaultKind::Shape, message, place: at.place };
-        self.checks.require(Assert { holds: (-1).into(), when, site, values: vec![] });
+        self.checks.require(Assert { holds: (-1).into(), when, site: Site::overflow(at.place), values: vec![] });
     }
 
     fn domain(&mut self, stage: &Stage) -> Domain {
@@ -138,7 +108,7 @@ impl Prover<'_> {
             }
             Node::Exact(size) if size.overflows() => {
                 self.overflow(at, domain);
-                None
+                Some(Node::Const(0))
             }
             _ => None,
         }
@@ -197,7 +167,7 @@ impl Prover<'_> {
         }
         let Some(when) = at.depth.and_then(|depth| domain.lengths.get(..depth)) else { return false };
         if !reaches_its_interval(value) {
-            // A remainder by an extent is in bounds unless that is zero.
+            // It may still fit unless nothing does, as a remainder by the extent will. It is then the first value.
             let fits_if_any =
                 proved[0] && (allowed.last.at_least(&allowed.first) - value).is_nonnegative(&domain.ranges);
             if fits_if_any {

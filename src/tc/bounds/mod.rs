@@ -15,6 +15,7 @@ mod demand;
 mod numeric;
 #[cfg(test)]
 mod tests;
+mod vast;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashSet;

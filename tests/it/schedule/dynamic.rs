@@ -3,7 +3,7 @@
 use tcomp::{Isa, Options, Program, Stage};
 
 use super::{case, check};
-use crate::corpus::Case;
+use crate::corpus::{Case, assert_close};
 
 fn kernel(case: &Case) -> tcomp::Kernel {
     Program::parse(&case.source).unwrap().kernel_with("f", &Options::new().all_dynamic()).unwrap()
@@ -81,4 +81,29 @@ fn a_transposed_operand_is_packed_by_shuffles() {
     let (case, options) = (case("M=9, K=37, N=53", source), Options::new().all_dynamic().isa(Isa::Avx2));
     let kernel = Program::parse(source).unwrap().kernel_with("f", &options).unwrap();
     assert!(case.call(&kernel).unwrap().emit(Stage::Asm).unwrap().contains("vperm2f128"));
+}
+
+#[test]
+fn huge_shifts_and_steps_inside_a_remainder_are_right() {
+    for body in [
+        "Y(i) = A((i + 2305843009213693952) % N) where i in 0:N",
+        "Y(i) = A((i + S * S) % N) where i in 0:N",
+        "Y(i) +=! A((i + S * S + k) % N) where i in 0:N, k in 0:K",
+        "Y(i) +=! A((i + S * S * k) % N) where i in 0:N, k in 0:K",
+        "Y(i) +=! float((i + S * S * k) % N) where i in 0:N, k in 0:K",
+        "float(N) Y  Y((i + S * S * k) % N) += A(i) where k in 0:K",
+    ] {
+        let case = case("N=77, S=1000000000, K=7", &format!("def f(float(N) A, size S, size K) -> (Y) {{ {body} }}"));
+        let expected = case.run(&Options::new().interpret(true)).unwrap();
+        for dynamic in [&[][..], &["N"], &["K"], &["N", "K"], &["S"]] {
+            assert_close(&case.run(&Options::new().dynamic(dynamic.iter().copied())).unwrap(), &expected, body);
+        }
+    }
+}
+
+#[test]
+fn a_window_with_no_points_needs_no_temporary() {
+    let source = "def f(float(H, W) A, size R, size Q) -> (Y) {
+        Y(y, x) +=! pad(A(y + u, x + v), 0) where u in 0:R, v in 0:Q, y in 0:H, x in 0:W }";
+    check("H=0, W=9, R=3, Q=2147483647", source, |_| true);
 }
