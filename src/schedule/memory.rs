@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::few_rows::FEW;
 use super::lifetimes::Lifetimes;
 use super::plan::{SCRATCH, SHARED, Schedule, Span, Step, View, argument};
 use super::split::Chunked;
@@ -27,6 +28,10 @@ pub struct Memory<'a> {
     pub steps: Vec<(Symbol, Interval)>,
     /// The buffer of each tensor.
     pub storage: Storage,
+    /// The sizes that are at most [`FEW`] whenever the current operation runs.
+    pub few: Vec<Symbol>,
+    /// Those sizes, for each shared buffer that is used only then.
+    few_for: FxHashMap<Symbol, Vec<Symbol>>,
     strides: &'a [Vec<Size>],
     chunked: &'a Chunked,
     constant: &'a [usize],
@@ -49,15 +54,22 @@ fn padded(bytes: &Size) -> Size {
     (bytes.ceil_div(LINE) + 1) * LINE
 }
 
+/// Some bytes, but no more than they can be while some sizes are at most [`FEW`].
+fn with_few(bytes: &Size, sizes: &[Symbol]) -> Size {
+    sizes.iter().fold(bytes.clone(), |bytes, &size| bytes.replace(size, &Size::from(size).at_most(FEW)))
+}
+
 impl<'a> Memory<'a> {
     /// `strides` are those of the arguments.
     pub fn new(storage: Storage, strides: &'a [Vec<Size>], chunked: &'a Chunked, constant: &'a [usize]) -> Memory<'a> {
-        let (steps, addresses, shared, exact_sizes, scratch_used) = Default::default();
+        let (steps, few, few_for, addresses, shared, exact_sizes, scratch_used) = Default::default();
         let schedule = Schedule { addresses: strides.len(), ..Schedule::default() };
         let (lifetimes, next_local) = (Lifetimes::new(), 4 + strides.len() as u32);
         Memory {
             lifetimes,
             steps,
+            few,
+            few_for,
             storage,
             strides,
             chunked,
@@ -153,7 +165,11 @@ impl<'a> Memory<'a> {
 
     /// Records that the current operation uses a view's buffer.
     pub fn uses(&mut self, view: &View) {
-        view.base.for_each_symbol(|symbol| self.lifetimes.touch(symbol));
+        view.base.for_each_symbol(|symbol| {
+            let few = self.few_for.entry(symbol).or_insert_with(|| self.few.clone());
+            few.retain(|size| self.few.contains(size));
+            self.lifetimes.touch(symbol);
+        });
     }
 
     /// The address of a new buffer, for one tile, in the current worker's memory.
@@ -165,7 +181,7 @@ impl<'a> Memory<'a> {
     /// The address of some more bytes of the current worker's memory.
     pub fn scratch_bytes(&mut self, bytes: &Size) -> Size {
         let mut offset = self.scratch_used.clone();
-        self.scratch_used = self.enough_for(bytes) + &offset;
+        self.scratch_used = with_few(&self.enough_for(bytes), &self.few) + &offset;
         if offset.as_constant().is_none() {
             let symbol = self.local("offset".to_owned());
             self.schedule.definitions.insert(symbol, std::mem::replace(&mut offset, symbol.into()));
@@ -189,6 +205,7 @@ impl<'a> Memory<'a> {
         let mut busy: BTreeSet<(usize, usize)> = BTreeSet::new();
         let mut free: FxHashMap<Size, BTreeSet<(i64, usize)>> = FxHashMap::default();
         for ((first, last), (address, description, bytes)) in buffers {
+            let bytes = with_few(&bytes, &self.few_for[&address]);
             for (_, at) in busy.extract_if(..(first, 0), |_| true) {
                 let size = &blocks[at].1;
                 free.entry(size.without_offset()).or_default().insert((size.offset(), at));

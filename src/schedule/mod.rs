@@ -13,6 +13,7 @@ mod collapse;
 mod cycles;
 mod digits;
 mod display;
+mod few_rows;
 mod footprint;
 mod hoist;
 mod integers;
@@ -79,6 +80,7 @@ pub fn schedule(func: &Func, strides: &[Vec<Size>], target: &Target, hints: &Hin
         contents: Default::default(),
         memory,
         slices: None,
+        has_two_schedules: false,
         hints,
         advice: Advice::default(),
         decisions: Vec::new(),
@@ -107,6 +109,8 @@ struct Planner<'a> {
     memory: Memory<'a>,
     /// Set inside a loop that runs whole on each thread.
     slices: Option<Slices>,
+    /// Set inside an operation that has a second schedule for few rows.
+    has_two_schedules: bool,
     hints: &'a Hints,
     /// The advice for the current stage or group.
     advice: Advice,
@@ -115,16 +119,16 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn ops(&mut self, ops: &[Op]) -> Vec<Step> {
-        let mut steps = Vec::new();
-        for op in ops {
-            match op {
-                Op::Assert(assert) => steps.push(Step::Assert(assert.clone())),
-                Op::For(sequence) => steps.push(self.sequence(sequence)),
-                Op::Group(group) if let [Op::For(sequence)] = &group.body[..] => steps.push(self.hoisted(sequence)),
-                Op::Group(_) | Op::Stage(_) => steps.extend(self.stages(&op.stages())),
-            }
+        ops.iter().flat_map(|op| self.for_any_rows(op)).collect()
+    }
+
+    fn op(&mut self, op: &Op) -> Vec<Step> {
+        match op {
+            Op::Assert(assert) => vec![Step::Assert(assert.clone())],
+            Op::For(sequence) => vec![self.sequence(sequence)],
+            Op::Group(group) if let [Op::For(sequence)] = &group.body[..] => vec![self.hoisted(sequence)],
+            Op::Group(_) | Op::Stage(_) => self.stages(&op.stages()),
         }
-        steps
     }
 
     fn sequence(&mut self, sequence: &For) -> Step {

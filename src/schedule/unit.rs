@@ -96,7 +96,13 @@ fn score(plans: &[Plan]) -> f64 {
 impl Planner<'_> {
     /// Schedules stages that may share loops.
     pub(super) fn stages(&mut self, stages: &[&Stage]) -> Vec<Step> {
-        self.advice = self.hints.advice.get(&self.decisions.len()).cloned().unwrap_or_default();
+        self.advice = self
+            .hints
+            .advice
+            .get(&self.decisions.len())
+            .filter(|_| self.memory.few.is_empty())
+            .cloned()
+            .unwrap_or_default();
         let plans: Vec<Plan> = match self.slices {
             Some(_) => stages.iter().map(|stage| self.alone(stage)).collect(),
             None => self.best_of(stages),
@@ -150,7 +156,8 @@ impl Planner<'_> {
         }
     }
 
-    fn elements(&self, tensor: TensorId) -> f64 {
+    /// The likely number of a tensor's elements.
+    pub(super) fn elements(&self, tensor: TensorId) -> f64 {
         self.func.tensors[tensor].shape.iter().map(|extent| self.guess.value(extent)).product()
     }
 

@@ -133,6 +133,13 @@ impl Guess {
         }
     }
 
+    /// These guesses, with some sizes changed.
+    pub fn assuming(&self, sizes: &[Symbol], value: i64) -> Guess {
+        let mut guess = self.clone();
+        guess.values.extend(sizes.iter().map(|size| (*size, value)));
+        guess
+    }
+
     /// The likely value of an expression.
     pub fn value(&self, size: &Size) -> f64 {
         self.with_axes(size, &[])

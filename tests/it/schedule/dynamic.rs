@@ -1,5 +1,6 @@
 //! What is done for fixed sizes is done when they are not known.
 
+use tcomp::ndarray::{Array1, Array2};
 use tcomp::{Isa, Options, Program, Stage};
 
 use super::{case, check};
@@ -106,4 +107,24 @@ fn a_window_with_no_points_needs_no_temporary() {
     let source = "def f(float(H, W) A, size R, size Q) -> (Y) {
         Y(y, x) +=! pad(A(y + u, x + v), 0) where u in 0:R, v in 0:Q, y in 0:H, x in 0:W }";
     check("H=0, W=9, R=3, Q=2147483647", source, |_| true);
+}
+
+#[test]
+fn a_product_with_few_rows_packs_nothing() {
+    for b in ["B(k, n)", "B(n, k)"] {
+        let source = format!("def f(float(M, K) A, float(K, K) B) -> (C) {{ C(m, n) +=! A(m, k) * {b} }}");
+        let text = loops(&["M=1, K=37", "M=0, K=9", "M=12, K=35", "M=13, K=35"], &source);
+        let (few, many) = text.split_once("for many").unwrap();
+        assert!(few.contains("for few") && !few.contains("(packed)") && many.contains("(packed)"), "{text}");
+    }
+}
+
+#[test]
+fn the_schedule_for_few_rows_takes_no_room_from_many() {
+    let source = "def f(float(M, D) A, float(N, D) B) -> (Y) {
+        S(m, n) +=! abs(A(m, d) - B(n, d))    Least(m) min=! S(m, n)    Y(m) +=! S(m, n) - Least(m) }";
+    assert!(loops(&["M=2, N=50, D=9", "M=40, N=50, D=9"], source).contains("for few"));
+    let (kernel, points) = (kernel(&case("M=1, N=1, D=1", source)), Array2::<f32>::zeros((20_000, 2)));
+    let footprint = kernel.prepare((&points, &points), &mut Array1::<f32>::zeros(20_000)).unwrap();
+    assert!(footprint.workspace_bytes / footprint.threads < 20_000 * 1_000, "{footprint:?}");
 }
