@@ -7,7 +7,7 @@ use super::arithmetic::lane_of;
 use super::code::Code;
 use super::tile::{Edge, Tile};
 use crate::base::{Isa, ScalarType, Size};
-use crate::loops::{Access, Lane, Part, Value};
+use crate::loops::{Access, Lane, Op, Part, Value};
 use crate::schedule::plan::View;
 use crate::schedule::route::Route;
 use crate::tc::{Node, Output};
@@ -120,12 +120,28 @@ impl Code<'_> {
         let Err(all) = (if slow { self.all_nonnegative(&[count - lanes]) } else { Ok(false) }) else {
             return self.builder.store(value, access);
         };
-        let arms = [Part::All, access.part].map(|part| {
-            self.arm(|code| {
-                code.builder.store(value, Access { part, ..access });
-                Vec::new()
-            })
+        let whole = self.arm(|code| {
+            code.builder.store(value, Access { part: Part::All, ..access });
+            Vec::new()
         });
-        self.builder.choose(all, false, arms);
+        let part = self.arm(|code| code.store_in_pieces(value, access, count));
+        self.builder.choose(all, false, [whole, part]);
+    }
+
+    /// Stores fewer lanes than a vector has: a piece for each bit of their count.
+    fn store_in_pieces(&mut self, value: Value, access: Access, count: &Size) -> Vec<Value> {
+        let (lanes, count) = (usize::from(self.builder.ty(value).lanes), self.size(count));
+        let mut left = vec![value, self.builder.pointer(access.address)];
+        for piece in (0..lanes.ilog2()).rev().map(|bit| 1usize << bit) {
+            let bit = self.builder.apply_bits(Op::And, count, piece as u64);
+            let is_set = self.is_nonzero(bit);
+            left = self.builder.when(is_set, false, &left, |builder| {
+                builder.store(left[0], Access { address: left[1].into(), part: Part::First(piece as u8), ..access });
+                let picks = (0..lanes).map(|lane| (lane < piece).then_some(lane + piece));
+                let bytes = (piece * access.element.bytes()) as u64;
+                vec![builder.shuffle(left[0], left[0], picks), builder.apply_bits(Op::Add, left[1], bytes)]
+            });
+        }
+        Vec::new()
     }
 }

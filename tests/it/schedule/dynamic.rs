@@ -18,6 +18,11 @@ fn loops(sizes: &[&str], source: &str) -> String {
     text[text.find("loops:").unwrap()..text.find("stored whole").unwrap()].to_owned()
 }
 
+fn assembly_for_any_size(source: &str) -> String {
+    let kernel = Program::parse(source).unwrap().kernel_with("f", &Options::new().isa(Isa::Avx2)).unwrap();
+    kernel.call().emit(Stage::Asm).unwrap()
+}
+
 #[test]
 fn an_axis_that_subscripts_take_apart_runs_as_two() {
     let sizes = ["C=3, H=17, W=19", "C=2, H=1, W=32", "C=0, H=2, W=3", "C=2, H=0, W=3"];
@@ -79,9 +84,7 @@ fn windows_with_unknown_steps_leave_work_for_threads() {
 fn a_transposed_operand_is_packed_by_shuffles() {
     let source = "def f(float(M, K) A, float(N, K) B) -> (C) { C(m, n) +=! A(m, k) * B(n, k) }";
     loops(&["M=9, K=37, N=53"], source);
-    let (case, options) = (case("M=9, K=37, N=53", source), Options::new().all_dynamic().isa(Isa::Avx2));
-    let kernel = Program::parse(source).unwrap().kernel_with("f", &options).unwrap();
-    assert!(case.call(&kernel).unwrap().emit(Stage::Asm).unwrap().contains("vperm2f128"));
+    assert!(assembly_for_any_size(source).contains("vperm2f128"));
 }
 
 #[test]
@@ -127,4 +130,15 @@ fn the_schedule_for_few_rows_takes_no_room_from_many() {
     let (kernel, points) = (kernel(&case("M=1, N=1, D=1", source)), Array2::<f32>::zeros((20_000, 2)));
     let footprint = kernel.prepare((&points, &points), &mut Array1::<f32>::zeros(20_000)).unwrap();
     assert!(footprint.workspace_bytes / footprint.threads < 20_000 * 1_000, "{footprint:?}");
+}
+
+#[test]
+fn a_short_row_is_stored_without_a_mask() {
+    for ty in ["float", "double", "uint8", "half"] {
+        let source = format!("def f({ty}(N, K) A, {ty}(N) B) -> (Y) {{ Y(n, k) = {ty}(A(n, k) * 0.5 + B(n)) }}");
+        let sizes = [1, 2, 3, 5, 6, 7].map(|k| format!("N=5, K={k}"));
+        loops(&sizes.each_ref().map(String::as_str), &source);
+        let text = assembly_for_any_size(&source);
+        assert!(!text.contains("vmaskmovps [") && !text.contains("vmaskmovpd ["), "{text}");
+    }
 }
