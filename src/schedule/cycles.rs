@@ -8,6 +8,7 @@ use super::operands::{Operand, Pack};
 
 use super::prefetch::BEYOND_CACHES;
 use super::shape::{TileShape, Unroll};
+use super::waits::BEST_STREAMING;
 use super::work::{Profile, Work, builtin};
 use crate::base::{Isa, axis_bits, each_axis};
 use crate::tc::{Combiner, ExprId, Node, Reduction, TensorId};
@@ -55,6 +56,8 @@ pub struct Estimator<'a> {
     pub accumulators: usize,
     /// Whether the innermost loop calls a built-in.
     calls: bool,
+    /// How many vectors or points the job has.
+    all_steps: f64,
 }
 
 fn by_axes(all: impl IntoIterator<Item = (u64, Work)>) -> Vec<(u64, Work)> {
@@ -122,6 +125,7 @@ impl<'a> Estimator<'a> {
             from_memory: in_place.iter().any(|access| bytes(access) > 2.0 * BEYOND_CACHES),
             in_place,
             accumulators: stage.reductions.iter().map(|one| 1 + usize::from(one.combiner.gives_index())).sum(),
+            all_steps: job.volume(job.all_axes()) / vector.map_or(1.0, |axis| job.extents[axis].min(lanes as f64)),
             calls: innermost_nodes.any(|(_, expr)| builtin(&expr.node, expr.ty).is_some()),
         }
     }
@@ -168,6 +172,15 @@ impl<'a> Estimator<'a> {
         needed <= target.vector_registers()
             && work.compute + work.memory <= BODY_BUDGET
             && (copies.count == 1 || points <= in_flight)
+    }
+
+    /// A quick bound below [`Estimator::cycles`]: the innermost loop alone, with no leftovers and no waits.
+    pub fn fewest_cycles(&self, shape: TileShape) -> f64 {
+        if self.accumulators == 0 || self.profile.is_filter() {
+            return 0.0;
+        }
+        let pass = shape.total(&self.terms).cycles() * if self.from_memory { BEST_STREAMING } else { 1.0 };
+        self.all_steps / shape.points() * pass.max(LATENCY)
     }
 
     /// The cycles of the whole job.

@@ -8,7 +8,6 @@ mod assemble;
 mod blocking;
 mod borders;
 mod cache;
-mod channels;
 mod collapse;
 mod cycles;
 mod digits;

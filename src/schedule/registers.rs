@@ -63,7 +63,7 @@ pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) 
         job.long_axes() & 1 << axis != 0 && job.volume(job.reduced_axes()) >= SHORTEST_SLOPE && !job.chunked
     };
     let (sloped, operands) = (job.stage.slope_axis().filter(is_long), operands(profile));
-    let with_vector = |vector: Option<usize>| {
+    let with_vector = |vector: Option<usize>, to_beat: f64| {
         let lanes = vector.map_or(1, |axis| lanes(profile, axis, wish));
         let (packs, direct): (Vec<Pack>, Vec<Operand>) = operands.iter().partition_map(|operand| {
             operand
@@ -71,13 +71,18 @@ pub fn choose(profile: &Profile, wish: Wish, local: &impl Fn(TensorId) -> bool) 
                 .map_or_else(|| Either::Right(operand.clone()), Either::Left)
         });
         let estimator = Estimator::new(profile, vector, lanes, &packs, &direct, local);
-        let shape = best_shape(&estimator, &[&free[..], sloped.as_slice()].concat(), wish);
+        let shape = best_shape(&estimator, &[&free[..], sloped.as_slice()].concat(), wish, to_beat);
+        let shape = shape.or((to_beat == f64::MAX).then(TileShape::default))?;
         let unroll = (0..job.extents.len()).map(|axis| shape.along(axis)).collect();
         let tile = RegisterTile { vector, lanes, unroll };
-        Choice { tile, packs, direct, detached: estimator.detaches(shape), cycles: estimator.cycles(shape) }
+        Some(Choice { tile, packs, direct, detached: estimator.detaches(shape), cycles: estimator.cycles(shape) })
     };
     let total = |choice: &Choice| choice.cycles + choice.packs.iter().map(|pack| pack.cycles).sum::<f64>();
-    vectors.into_iter().map(with_vector).min_by(|a, b| total(a).total_cmp(&total(b))).expect("scalars always serve")
+    let best = vectors.into_iter().fold(None, |best: Option<Choice>, vector| {
+        let to_beat = best.as_ref().map_or(f64::MAX, total);
+        best.into_iter().chain(with_vector(vector, to_beat)).min_by(|a, b| total(a).total_cmp(&total(b)))
+    });
+    best.expect("the first always serves")
 }
 
 /// A register's worth of lanes, or fewer if the axis is short.
@@ -89,7 +94,8 @@ fn lanes(profile: &Profile, axis: usize, wish: Wish) -> usize {
     profile.most_lanes(axis).min(enough)
 }
 
-fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> TileShape {
+/// The shape with the fewest cycles, unless none can have fewer than `to_beat`.
+fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish, to_beat: f64) -> Option<TileShape> {
     let (profile, lanes) = (estimator.profile, estimator.lanes);
     let reduces = !profile.job.stage.reductions.is_empty();
     let unrolls = |axis: Option<usize>, counts: &[usize]| -> Vec<Unroll> {
@@ -101,7 +107,7 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> TileShape {
         Some(_) => unrolls(innermost, &[1, 2, 4, 8]),
         None => unrolls(innermost, &[1]),
     };
-    let mut best = (f64::MAX, TileShape::default());
+    let mut best = (f64::MAX, None);
     for [columns, rows] in axis_pairs(estimator, free) {
         let (columns, rows) = match rows {
             _ if reduces => {
@@ -121,10 +127,11 @@ fn best_shape(estimator: &Estimator, free: &[usize], wish: Wish) -> TileShape {
         for (columns, rows, &copies) in iproduct!(columns, rows, &copies) {
             let shape = TileShape { columns, rows, copies };
             let fills_panels = !matches!(wish, Wish::Panel(_, _, width) if width % (columns.count * lanes) != 0);
-            if fills_panels && estimator.fits(shape) {
-                let advised = reduces && profile.advice.registers == Some([columns.count, rows.count]);
+            let advised = reduces && profile.advice.registers == Some([columns.count, rows.count]);
+            let may_win = || advised || estimator.fewest_cycles(shape) < best.0.min(to_beat);
+            if fills_panels && estimator.fits(shape) && may_win() {
                 let cycles = estimator.cycles(shape) * if advised { 1e-6 } else { 1.0 };
-                best = if cycles < best.0 * MARGIN { (cycles, shape) } else { best };
+                best = if cycles < best.0 * MARGIN { (cycles, Some(shape)) } else { best };
             }
         }
     }

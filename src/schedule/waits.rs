@@ -11,6 +11,8 @@ use crate::base::{axis_bits, each_axis};
 const STREAM_BYTES: f64 = 2048.0;
 /// The share of a tile's time that each further stream adds.
 const PER_STREAM: f64 = 0.06;
+/// The share of it that is left when the best number of streams come from memory.
+pub const BEST_STREAMING: f64 = 0.7;
 /// The cycles that a vector of output waits for its line, if the prefetcher follows it.
 const PREFETCHED_WAIT: f64 = 1.5;
 /// And if it does not.
@@ -61,7 +63,7 @@ impl Estimator<'_> {
             (false, _) => 1.0,
             // Other nests share the rows of a tile, and powers of two suit them all.
             (true, false) => 1.0 + PER_STREAM * rows + if (rows as usize).is_power_of_two() { 0.0 } else { 0.15 },
-            (true, true) => 0.7 + PER_STREAM * (rows - 4.0).abs(),
+            (true, true) => BEST_STREAMING + PER_STREAM * (rows - 4.0).abs(),
         }
     }
 

@@ -6,9 +6,9 @@
 
 use cranelift_entity::EntityRef;
 
-use super::overwrite::{Pass, is_plain};
-use super::plan::MAX_CHANNELS;
+use super::{Pass, is_plain};
 use crate::base::{ScalarType, Size};
+use crate::schedule::plan::MAX_CHANNELS;
 use crate::tc::{Axis, Compare, ExprId, Node, Op, Stage, Subscript};
 
 impl Pass<'_> {

@@ -1,55 +1,16 @@
-//! Spares a tensor that is written in parts from being written more than once.
-//!
-//! Neighbouring channels are written together, and what a statement or a loop will replace unread is not filled first.
-//! A stage that has nothing left to do stays, with an empty range, so that a schedule file's numbers hold.
+//! Leaves out of a fill or a copy what a later statement or loop will replace unread.
 
-use super::storage::{SlotId, Storage};
+use super::{Pass, is_plain};
 use crate::base::size::Interval;
 use crate::base::{Size, Symbol, each_axis};
+use crate::schedule::route::small_step;
+use crate::schedule::storage::SlotId;
 use crate::tc::sharing::whole_output;
-use crate::tc::{For, Func, Op, Output, Stage, Subscript};
-
-/// How many operations after a stage are searched for those that replace what it writes.
-const HORIZON: usize = 16;
-
-/// Rewrites the operations of a function, whose buffers have been assigned.
-pub fn write_once(func: &Func, storage: &Storage, ops: &mut [Op]) {
-    let pass = Pass { func, storage };
-    for step in [Pass::join_channels, Pass::trim] {
-        for at in 0..ops.len() {
-            let end = ops.len().min(at + HORIZON);
-            if let [Op::Stage(stage), later @ ..] = &mut ops[at..end] {
-                step(&pass, stage, later);
-            }
-        }
-    }
-}
-
-/// What the steps of [`write_once`] consult.
-pub struct Pass<'a> {
-    /// The function, for its tensors.
-    pub func: &'a Func,
-    storage: &'a Storage,
-}
-
-/// Whether a stage is a plain map with one output.
-pub fn is_plain(stage: &Stage) -> bool {
-    stage.reductions.is_empty() && matches!(stage.outputs[..], [Output { scatter: None, unproved: 0, .. }])
-}
+use crate::tc::{For, Op, Stage, Subscript};
 
 impl Pass<'_> {
-    /// The buffer that a stage writes.
-    pub fn slot(&self, stage: &Stage) -> SlotId {
-        self.storage.slot(stage.outputs[0].tensor)
-    }
-
-    /// The subscripts of a stage's reads of a buffer.
-    pub fn reads<'s>(&self, stage: &'s Stage, slot: SlotId) -> impl Iterator<Item = &'s Vec<Subscript>> {
-        stage.loads().filter(move |(_, load)| self.storage.slot(load.tensor) == slot).map(|(_, load)| &load.subscripts)
-    }
-
     /// Shortens a stage that writes a whole tensor by what later operations replace before anything reads it.
-    fn trim(&self, stage: &mut Stage, later: &mut [Op]) -> Option<()> {
+    pub fn trim(&self, stage: &mut Stage, later: &mut [Op]) -> Option<()> {
         let axes = whole_output(self.func, stage, &stage.outputs[0]).filter(|_| is_plain(stage))?;
         let slot = (!stage.body.fallible().contains(&true)).then(|| self.slot(stage))?;
         for op in &*later {
@@ -115,7 +76,7 @@ impl Pass<'_> {
 
 /// Whether a subscript takes every value from its least to its greatest: `t + 1`, `N + j`, or `3 * j + c`.
 fn leaves_no_gaps(stage: &Stage, subscript: &Size) -> bool {
-    let step = |axis: usize| super::route::small_step(subscript, axis);
+    let step = |axis: usize| small_step(subscript, axis);
     match each_axis(subscript.axes()).collect::<Vec<_>>()[..] {
         [] => true,
         [axis] => step(axis) == Some(1),
