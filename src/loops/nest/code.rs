@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::base::{ScalarType, Size, Symbol, Target};
+use crate::base::{Place, ScalarType, Size, Symbol, Target};
 use crate::loops::{Access, Address, Block, Builder, Condition, Op, Part, Value};
 use crate::schedule::plan::{FIRST_FREE_LOCAL, SCRATCH, SHARED, Schedule, Span, argument};
 use crate::tc::Site;
@@ -27,8 +27,10 @@ pub struct Code<'a> {
     pub(super) counters: Vec<Symbol>,
     /// Whether this is a leaf.
     pub(super) is_leaf: bool,
-    /// Whether it needs the value of an expression that has none.
-    pub(super) overflows: bool,
+    /// Where the current nest was written.
+    pub(super) place: Place,
+    /// The first such place that needs the value of an expression which has none.
+    pub(super) overflow: Option<Place>,
     /// For a mask that says where a number is not zero, that number.
     pub(super) nonzero: FxHashMap<Value, Value>,
     schedule: &'a Schedule,
@@ -51,7 +53,8 @@ impl<'a> Code<'a> {
             nonzero,
             schedule,
             is_leaf: false,
-            overflows: false,
+            place: Place::default(),
+            overflow: None,
             facts: Vec::new(),
             values,
             next_local,

@@ -27,7 +27,7 @@ use self::analysis::Analysis;
 use self::carry::Carrying;
 pub use self::code::Code;
 use super::{Condition, Function, FunctionId, Inst, Module, Op, Type};
-use crate::base::{Place, Size, Symbol, Target};
+use crate::base::{Size, Symbol, Target};
 use crate::schedule::plan::{Schedule, Step};
 use crate::tc::Site;
 
@@ -73,10 +73,10 @@ impl Leaves {
         let mut leaf = entry.leaf();
         fill(&mut leaf);
         entry.sites = std::mem::take(&mut leaf.sites);
-        if leaf.overflows {
+        if let Some(place) = leaf.overflow {
             return entry.when_positive(std::slice::from_ref(count), |entry| {
                 let always = entry.builder.bits(Type::BOOL, 1);
-                entry.fail_if(always, &Site::overflow(Place::default()), |_| Vec::new());
+                entry.fail_if(always, &Site::overflow(place), |_| Vec::new());
             });
         }
         let captured = std::mem::take(&mut leaf.captured);

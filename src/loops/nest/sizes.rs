@@ -14,7 +14,7 @@ impl Code<'_> {
     /// The value of an expression, in wrapping arithmetic.
     pub fn size(&mut self, size: &Size) -> Value {
         let size = if self.is_leaf { &self.with_fixed_parts_supplied(size) } else { size };
-        self.overflows |= size.overflows();
+        self.overflow = self.overflow.or(size.overflows().then_some(self.place));
         self.evaluate(size, &mut |code, op, a, b| code.builder.apply(op, &[a, b]))
     }
 

@@ -24,6 +24,7 @@ pub type Visit<'v> = dyn FnMut(&mut Code, Cursor, Vec<Value>) -> Vec<Value> + 'v
 impl Analysis<'_> {
     /// Builds the nest.
     pub fn emit(&self, code: &mut Code) {
+        code.place = self.nest.stage.place;
         let parallel = self.nest.spans[..self.nest.stage.parallel_rank()].iter().flatten();
         let lengths: Vec<Size> = parallel.map(|span| span.len.clone()).chain(self.nest.when.clone()).collect();
         code.when_positive(&lengths, |code| {

@@ -29,8 +29,10 @@ struct Use {
 
 impl Prover<'_> {
     pub(super) fn stage(&mut self, stage: &mut Stage) {
-        vast::leave_to_the_machine(stage, self.tensors);
-        let domain = self.domain(stage);
+        let mut domain = self.domain(stage);
+        if self.limits.tame(stage, self.tensors) {
+            domain = self.domain(stage);
+        }
         self.require_terms_to_choose_from(stage, &domain);
         let written = Use { depth: Some(stage.parallel_rank()), place: stage.place };
         for output in &mut stage.outputs {
@@ -53,6 +55,18 @@ impl Prover<'_> {
     fn overflow(&mut self, at: Use, domain: &Domain) {
         let when = domain.lengths.iter().take(at.depth.unwrap_or(usize::MAX)).cloned().collect();
         self.checks.require(Assert { holds: (-1).into(), when, site: Site::overflow(at.place), values: vec![] });
+    }
+
+    /// Asserts that an expression which is checked or compared as it runs does not overflow at any point.
+    fn rule_out_overflow(&mut self, size: &Size, place: Place, domain: &Domain) {
+        for part in self.limits.unbounded_parts(size) {
+            let Interval { first, last } = part.interval(&domain.ranges);
+            // Only overflow can make these negative.
+            for holds in [first.abs(), last.abs()] {
+                let (when, site) = (domain.lengths.clone(), Site::overflow(place));
+                self.checks.insist(Assert { holds, when, site, values: vec![] });
+            }
+        }
     }
 
     fn domain(&mut self, stage: &Stage) -> Domain {
@@ -110,6 +124,10 @@ impl Prover<'_> {
                 self.overflow(at, domain);
                 Some(Node::Const(0))
             }
+            Node::Compare(..) => {
+                self.rule_out_overflow(&stage.body.index_form(id)?, at.place, domain);
+                None
+            }
             _ => None,
         }
     }
@@ -128,6 +146,9 @@ impl Prover<'_> {
                     domain.nodes[id.index()].within(Values(0, least_extent - 1))
                 }
             };
+            if let Some(index) = subscript.exact().filter(|_| !safe) {
+                self.rule_out_overflow(index, at.place, domain);
+            }
             unproved |= u32::from(!safe) << dimension;
         }
         unproved

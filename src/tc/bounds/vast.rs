@@ -1,17 +1,19 @@
-//! Takes arithmetic on indices out of size expressions, where algebra on it might overflow.
+//! Keeps arithmetic on indices from overflowing where later passes treat it as algebra, which does not wrap.
 //!
-//! Algebra does not wrap, and unrolling and addressing multiply what they are given. Plain int64 operations do wrap.
+//! Huge numbers are left to plain int64 operations, a huge size in a comparison is clamped, and what a dynamic size may
+//! still make overflow is listed for an assertion.
 
 use cranelift_entity::PrimaryMap;
 
-use crate::base::size::Atom;
-use crate::base::{Place, ScalarType, Size};
+use super::numeric::{Limits, Values};
+use crate::base::size::{Atom, MAX_BOUND};
+use crate::base::{Place, ScalarType, Size, Symbol, each_axis};
 use crate::tc::{Binary, Body, Expr, ExprId, Node, Stage, Subscript, Tensor, TensorId, every_dimension};
 
-/// Whether an expression takes huge steps along some axis, as a hash does.
-fn is_steep(size: &Size) -> bool {
-    size.axes() != 0 && !size.is_modest()
-}
+/// The values of a bound that is a size expression.
+const BOUNDS: Values = Values(-MAX_BOUND as i128, MAX_BOUND as i128);
+/// In a comparison with anything of half this magnitude, greater numbers are all alike.
+const FAR: i64 = 1 << 60;
 
 /// Whether a subscript is exact, and algebra might overflow on its way to an offset in bytes.
 pub fn is_vast(tensor: &Tensor, subscript: &Subscript) -> bool {
@@ -22,58 +24,116 @@ pub fn is_vast(tensor: &Tensor, subscript: &Subscript) -> bool {
     })
 }
 
-/// Computes a stage's steep values, and the vast or steep subscripts of its reads and scatters.
-pub fn leave_to_the_machine(stage: &mut Stage, tensors: &PrimaryMap<TensorId, Tensor>) {
-    let is_left = |tensor: TensorId, at: &Subscript| is_vast(&tensors[tensor], at) || at.exact().is_some_and(is_steep);
-    let compute = |body: &mut Body, tensor: TensorId, subscripts: &mut [Subscript], unproved: &mut u32, place| {
-        for subscript in subscripts.iter_mut().filter(|at| is_left(tensor, at)) {
-            *subscript = Subscript::Data(computed(body, &subscript.exact().cloned().unwrap_or_default(), place));
-            *unproved = every_dimension(tensors[tensor].shape.len());
+impl Limits {
+    /// The parts of an expression that vary and may overflow, but for those that a remainder brings back into range.
+    pub(super) fn unbounded_parts(&self, size: &Size) -> Vec<Size> {
+        let varies = size.any_symbol(|symbol| matches!(symbol, Symbol::Axis(_) | Symbol::Step(_)));
+        if !varies || self.of(size).is_some() || self.is_wild(size) {
+            return Vec::new();
         }
-    };
-    let changes = |(_, expr): (ExprId, &Expr)| match &expr.node {
-        Node::Load(load) => load.subscripts.iter().any(|at| is_left(load.tensor, at)),
-        Node::Exact(size) => is_steep(size),
-        _ => false,
-    };
-    if stage.body.iter().any(changes) {
+        let atoms = size.terms().iter().flat_map(|term| &term.factors).filter(|atom| !matches!(atom, Atom::Rem(_)));
+        atoms.flat_map(Atom::operands).flat_map(|inner| self.unbounded_parts(inner)).chain([size.clone()]).collect()
+    }
+
+    /// Rewrites a stage's steep values, the vast or steep subscripts of its reads and scatters, and its comparisons
+    /// with far numbers. Says whether there were any.
+    pub(super) fn tame(&self, stage: &mut Stage, tensors: &PrimaryMap<TensorId, Tensor>) -> bool {
+        let is_left = |tensor: TensorId, at: &Subscript| {
+            is_vast(&tensors[tensor], at) || at.exact().is_some_and(|size| self.is_steep(size))
+        };
+        let compute = |body: &mut Body, tensor: TensorId, subscripts: &mut [Subscript], unproved: &mut u32, place| {
+            for subscript in subscripts.iter_mut().filter(|at| is_left(tensor, at)) {
+                let size = subscript.exact().cloned().unwrap_or_default();
+                *subscript = Subscript::Data(self.computed(body, &size, place));
+                *unproved = every_dimension(tensors[tensor].shape.len());
+            }
+        };
+        let changes = |(_, expr): (ExprId, &Expr)| match &expr.node {
+            Node::Load(load) => load.subscripts.iter().any(|at| is_left(load.tensor, at)),
+            Node::Exact(size) => self.is_steep(size),
+            &Node::Compare(_, a, b) => self.nearer(&stage.body, [a, b]).is_some(),
+            _ => false,
+        };
+        let mut scattered = stage.outputs.iter().filter(|output| output.scatter.is_some());
+        let scatters_far = scattered.any(|output| output.subscripts.iter().any(|at| is_left(output.tensor, at)));
+        if !scatters_far && !stage.body.iter().any(changes) {
+            return false;
+        }
         stage.rebuild(Size::clone, |body, _, Expr { mut node, ty }, place| {
             match &mut node {
                 Node::Load(load) => compute(body, load.tensor, &mut load.subscripts, &mut load.unproved, place),
-                Node::Exact(size) => return computed(body, size, place),
+                Node::Exact(size) => return self.computed(body, size, place),
+                Node::Compare(_, a, b) if let Some(sides) = self.nearer(body, [*a, *b]) => {
+                    [*a, *b] = sides.map(|side| body.add(Node::Exact(side), ScalarType::I64, place));
+                }
                 _ => {}
             }
             body.add(node, ty, place)
         });
-    }
-    for output in stage.outputs.iter_mut().filter(|output| output.scatter.is_some()) {
-        compute(&mut stage.body, output.tensor, &mut output.subscripts, &mut output.unproved, stage.place);
-    }
-}
-
-/// An expression as operations on parts that are not steep.
-fn computed(body: &mut Body, size: &Size, place: Place) -> ExprId {
-    if !is_steep(size) {
-        return body.add(Node::Exact(size.clone()), ScalarType::I64, place);
-    }
-    let constant = |body: &mut Body, value: i64| body.add(Node::Const(value as u64), ScalarType::I64, place);
-    let apply = |body: &mut Body, op: Binary, a, b| body.add(Node::Binary(op, a, b), ScalarType::I64, place);
-    let mut sum = constant(body, size.offset());
-    for term in size.terms() {
-        let mut product = constant(body, term.coefficient);
-        for atom in &term.factors {
-            let op = match atom {
-                Atom::Div(_) => Binary::Div,
-                Atom::Rem(_) => Binary::Rem,
-                Atom::Max(_) => Binary::Max,
-                _ => Binary::Min,
-            };
-            let operands: Vec<ExprId> = atom.operands().iter().map(|one| computed(body, one, place)).collect();
-            let factor = operands.into_iter().reduce(|a, b| apply(body, op, a, b));
-            let factor = factor.unwrap_or_else(|| computed(body, &atom.clone().into(), place));
-            product = apply(body, Binary::Mul, product, factor);
+        for output in stage.outputs.iter_mut().filter(|output| output.scatter.is_some()) {
+            compute(&mut stage.body, output.tensor, &mut output.subscripts, &mut output.unproved, stage.place);
         }
-        sum = apply(body, Binary::Add, sum, product);
+        stage.compact();
+        true
     }
-    sum
+
+    /// Whether an expression uses an axis that may have any value, as one between two int64 elements does.
+    fn is_wild(&self, size: &Size) -> bool {
+        each_axis(size.axes()).any(|axis| self.of(&Size::axis(axis)).is_none_or(|values| !values.within(BOUNDS)))
+    }
+
+    /// Whether an expression has huge numbers beside its axes, as a hash does, or is wild enough to overflow.
+    fn is_steep(&self, size: &Size) -> bool {
+        let is_huge = |inner: &Size| inner.offset().unsigned_abs() >= 1 << 32;
+        let has_huge = |atom: &Atom| Size::from(atom.clone()).axes() != 0 && atom.operands().iter().any(is_huge);
+        size.axes() != 0
+            && size.as_symbol().is_none()
+            && (!size.is_modest()
+                || size.any_atom(&mut |atom| has_huge(atom))
+                || self.is_wild(size) && self.of(size).is_none())
+    }
+
+    /// The sides of a comparison, if their difference may overflow until the fixed part of one is clamped.
+    fn nearer(&self, body: &Body, sides: [ExprId; 2]) -> Option<[Size; 2]> {
+        let [left, right] = [body.exact(sides[0])?, body.exact(sides[1])?];
+        let difference = &right - &left;
+        let fits = self.of(&difference).is_some() && difference.offset().unsigned_abs() < 2 * FAR as u64;
+        (!fits && left.axes() | right.axes() != 0).then_some(())?;
+        let is_near =
+            |size: &Size| self.of(size).is_some_and(|all| all.within(Values((-FAR / 4).into(), (FAR / 4).into())));
+        let clamped = |side: &Size, other: &Size| {
+            let fixed = side.substitute(&|symbol| matches!(symbol, Symbol::Axis(_)).then(Size::default));
+            let moving = side - &fixed;
+            (is_near(&moving) && is_near(other)).then(|| moving + fixed.at_most(FAR).at_least(-FAR))
+        };
+        let by_left = clamped(&left, &right).map(|left| [left, right.clone()]);
+        by_left.or_else(|| clamped(&right, &left).map(|right| [left.clone(), right]))
+    }
+
+    /// An expression as operations on parts that are not steep.
+    fn computed(&self, body: &mut Body, size: &Size, place: Place) -> ExprId {
+        if !self.is_steep(size) {
+            return body.add(Node::Exact(size.clone()), ScalarType::I64, place);
+        }
+        let constant = |body: &mut Body, value: i64| body.add(Node::Const(value as u64), ScalarType::I64, place);
+        let apply = |body: &mut Body, op: Binary, a, b| body.add(Node::Binary(op, a, b), ScalarType::I64, place);
+        let mut sum = constant(body, size.offset());
+        for term in size.terms() {
+            let mut product = constant(body, term.coefficient);
+            for atom in &term.factors {
+                let op = match atom {
+                    Atom::Div(_) => Binary::Div,
+                    Atom::Rem(_) => Binary::Rem,
+                    Atom::Max(_) => Binary::Max,
+                    _ => Binary::Min,
+                };
+                let operands: Vec<ExprId> = atom.operands().iter().map(|one| self.computed(body, one, place)).collect();
+                let factor = operands.into_iter().reduce(|a, b| apply(body, op, a, b));
+                let factor = factor.unwrap_or_else(|| self.computed(body, &atom.clone().into(), place));
+                product = apply(body, Binary::Mul, product, factor);
+            }
+            sum = apply(body, Binary::Add, sum, product);
+        }
+        sum
+    }
 }

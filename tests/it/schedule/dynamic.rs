@@ -142,3 +142,37 @@ fn a_short_row_is_stored_without_a_mask() {
         assert!(!text.contains("vmaskmovps [") && !text.contains("vmaskmovpd ["), "{text}");
     }
 }
+
+#[test]
+fn huge_numbers_that_do_not_overflow_are_exact() {
+    for body in [
+        "Y(i) = A(i * 31 % 2305843009213693951 % N)",
+        "Y(i) = A(i * 65537 % 35184372088839 % N)",
+        "Y(i) = A(i % 2305843009213693952)",
+        "Y(i) = A(min(i, S))",
+        "Y(i) = A(clamp(i + 2305843009213693952, 0, N - 1))",
+        "Y(i) +=! j > i - S ? A(j) : 0",
+        "Y(i) +=! S - j >= i && -S < i - j ? A(j) : 0",
+    ] {
+        let source = format!("def f(float(N) A, size S) -> (Y) {{ {body} where i in 0:N }}");
+        check(&format!("N=19, S={}", i64::MAX), &source, |_| true);
+        check("N=19, S=3", &source, |_| true);
+    }
+    let ragged = "def f(float(N) A, int64(M) At) -> (Y) {
+        Y(i) +=! k < N - 2 ? A(2 * k + 1) * (k - 5) : 1 where k in At(i):At(i + 1) + 3, i in 0:M - 1 }";
+    check("N=19, M=9", ragged, |_| true);
+}
+
+#[test]
+fn a_checked_subscript_that_overflows_is_an_error() {
+    for body in [
+        "Y(i) = A(min(i * S * S, N - 1)) where i in 0:4",
+        "Y(i) = pad(A(min(i * S * S, N - 1)), 7) where i in 0:4",
+        "Y(i) = pad(A(i * (S + 1) * (S + 1)), 7) where i in 0:N",
+        "float(N) Y  Y(min(i * S * S, N - 1)) += 1 where i in 0:4",
+    ] {
+        let case = case("N=40, S=2147483647", &format!("def f(float(N) A, size S) -> (Y) {{\n{body} }}"));
+        let error = case.run(&Options::new().all_dynamic()).unwrap_err().to_string();
+        assert!(error.contains("overflows") && error.contains(":3:"), "{error}");
+    }
+}
