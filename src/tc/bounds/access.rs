@@ -57,12 +57,11 @@ impl Prover<'_> {
         self.checks.require(Assert { holds: (-1).into(), when, site: Site::overflow(at.place), values: vec![] });
     }
 
-    /// Asserts that an expression which is checked or compared as it runs does not overflow at any point.
-    fn rule_out_overflow(&mut self, size: &Size, place: Place, domain: &Domain) {
-        for part in self.limits.unbounded_parts(size) {
+    /// Asserts that some expressions are far from overflowing at every point.
+    fn require_room(&mut self, parts: Vec<Size>, place: Place, domain: &Domain) {
+        for part in parts.iter().filter(|part| !self.limits.has_room(part)) {
             let Interval { first, last } = part.interval(&domain.ranges);
-            // Only overflow can make these negative.
-            for holds in [first.abs(), last.abs()] {
+            for holds in [first + vast::MAX_PART, -last + vast::MAX_PART] {
                 let (when, site) = (domain.lengths.clone(), Site::overflow(place));
                 self.checks.insist(Assert { holds, when, site, values: vec![] });
             }
@@ -125,7 +124,8 @@ impl Prover<'_> {
                 Some(Node::Const(0))
             }
             Node::Compare(..) => {
-                self.rule_out_overflow(&stage.body.index_form(id)?, at.place, domain);
+                let difference = stage.body.index_form(id).filter(|difference| difference.axes() != 0)?;
+                self.require_room([self.limits.parts(&difference), vec![difference]].concat(), at.place, domain);
                 None
             }
             _ => None,
@@ -146,8 +146,9 @@ impl Prover<'_> {
                     domain.nodes[id.index()].within(Values(0, least_extent - 1))
                 }
             };
-            if let Some(index) = subscript.exact().filter(|_| !safe) {
-                self.rule_out_overflow(index, at.place, domain);
+            if let Some(index) = subscript.exact() {
+                let whole = (!safe && index.axes() != 0).then(|| index.clone());
+                self.require_room(self.limits.parts(index).into_iter().chain(whole).collect(), at.place, domain);
             }
             unproved |= u32::from(!safe) << dimension;
         }

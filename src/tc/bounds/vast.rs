@@ -6,14 +6,27 @@
 use cranelift_entity::PrimaryMap;
 
 use super::numeric::{Limits, Values};
-use crate::base::size::{Atom, MAX_BOUND};
+use crate::base::size::{Atom, MAX_BOUND, MAX_EXTENT};
 use crate::base::{Place, ScalarType, Size, Symbol, each_axis};
 use crate::tc::{Binary, Body, Expr, ExprId, Node, Stage, Subscript, Tensor, TensorId, every_dimension};
 
 /// The values of a bound that is a size expression.
 const BOUNDS: Values = Values(-MAX_BOUND as i128, MAX_BOUND as i128);
+/// The parts of a subscript or a comparison stay within this of 0, so that a few can be added.
+pub const MAX_PART: i64 = 1 << 61;
+const PARTS: Values = Values(-MAX_PART as i128, MAX_PART as i128);
 /// In a comparison with anything of half this magnitude, greater numbers are all alike.
 const FAR: i64 = 1 << 60;
+
+fn varies(size: &Size) -> bool {
+    size.any_symbol(|symbol| matches!(symbol, Symbol::Axis(_) | Symbol::Step(_)))
+}
+
+/// An expression as what its axes add, and its value where they are all 0.
+fn split(size: &Size) -> (Size, Size) {
+    let fixed = size.substitute(&|symbol| matches!(symbol, Symbol::Axis(_)).then(Size::default));
+    (size - &fixed, fixed)
+}
 
 /// Whether a subscript is exact, and algebra might overflow on its way to an offset in bytes.
 pub fn is_vast(tensor: &Tensor, subscript: &Subscript) -> bool {
@@ -25,14 +38,19 @@ pub fn is_vast(tensor: &Tensor, subscript: &Subscript) -> bool {
 }
 
 impl Limits {
-    /// The parts of an expression that vary and may overflow, but for those that a remainder brings back into range.
-    pub(super) fn unbounded_parts(&self, size: &Size) -> Vec<Size> {
-        let varies = size.any_symbol(|symbol| matches!(symbol, Symbol::Axis(_) | Symbol::Step(_)));
-        if !varies || self.of(size).is_some() || self.is_wild(size) {
-            return Vec::new();
-        }
-        let atoms = size.terms().iter().flat_map(|term| &term.factors).filter(|atom| !matches!(atom, Atom::Rem(_)));
-        atoms.flat_map(Atom::operands).flat_map(|inner| self.unbounded_parts(inner)).chain([size.clone()]).collect()
+    /// Whether an expression is known to stay within [`MAX_PART`], or else is an axis alone or too wild to ask.
+    pub(super) fn has_room(&self, size: &Size) -> bool {
+        let is_axis = size.as_symbol().is_some() && varies(size);
+        is_axis || self.of(size).is_some_and(|all| all.within(PARTS)) || self.is_wild(size)
+    }
+
+    /// The operands that later passes may add or subtract: those of each minimum, maximum and quotient that varies, and
+    /// of each remainder whose dividend moves in small steps. Any other remainder is only computed, and then checked.
+    pub(super) fn parts(&self, size: &Size) -> Vec<Size> {
+        let is_opaque = |atom: &Atom| matches!(atom, Atom::Rem(pair) if !self.has_room(&split(&pair[0]).0));
+        let atoms = size.terms().iter().flat_map(|term| &term.factors);
+        let open = atoms.filter(|atom| atom.operands().iter().any(varies) && !is_opaque(atom));
+        open.flat_map(Atom::operands).flat_map(|part| self.parts(part).into_iter().chain([part.clone()])).collect()
     }
 
     /// Rewrites a stage's steep values, the vast or steep subscripts of its reads and scatters, and its comparisons
@@ -84,7 +102,7 @@ impl Limits {
 
     /// Whether an expression has huge numbers beside its axes, as a hash does, or is wild enough to overflow.
     fn is_steep(&self, size: &Size) -> bool {
-        let is_huge = |inner: &Size| inner.offset().unsigned_abs() >= 1 << 32;
+        let is_huge = |inner: &Size| inner.offset().unsigned_abs() > MAX_EXTENT as u64;
         let has_huge = |atom: &Atom| Size::from(atom.clone()).axes() != 0 && atom.operands().iter().any(is_huge);
         size.axes() != 0
             && size.as_symbol().is_none()
@@ -97,13 +115,11 @@ impl Limits {
     fn nearer(&self, body: &Body, sides: [ExprId; 2]) -> Option<[Size; 2]> {
         let [left, right] = [body.exact(sides[0])?, body.exact(sides[1])?];
         let difference = &right - &left;
-        let fits = self.of(&difference).is_some() && difference.offset().unsigned_abs() < 2 * FAR as u64;
-        (!fits && left.axes() | right.axes() != 0).then_some(())?;
+        (!self.has_room(&difference) && left.axes() | right.axes() != 0).then_some(())?;
         let is_near =
             |size: &Size| self.of(size).is_some_and(|all| all.within(Values((-FAR / 4).into(), (FAR / 4).into())));
         let clamped = |side: &Size, other: &Size| {
-            let fixed = side.substitute(&|symbol| matches!(symbol, Symbol::Axis(_)).then(Size::default));
-            let moving = side - &fixed;
+            let (moving, fixed) = split(side);
             (is_near(&moving) && is_near(other)).then(|| moving + fixed.at_most(FAR).at_least(-FAR))
         };
         let by_left = clamped(&left, &right).map(|left| [left, right.clone()]);

@@ -2,6 +2,7 @@
 
 pub mod data;
 mod expr;
+mod huge;
 mod magnitude;
 pub mod program;
 mod shapes;
@@ -40,19 +41,27 @@ fn difference(case: &Case, expected: &Outcome, found: &Outcome) -> Option<String
     }
 }
 
-/// Checks a program whose arithmetic is exact, and which has a header of sizes, in one random way. Says if it runs.
-fn assert_agrees(rng: &mut Rng, source: &str, indices: &[&str]) -> bool {
+/// What the interpreter and one random way make of a program that has a header of sizes.
+fn outcomes(rng: &mut Rng, source: &str, indices: &[&str]) -> (Outcome, Outcome, Trial) {
     let (case, program) = (crate::corpus::Case::new(source), Program::parse(source).unwrap());
     let kernel = program.kernel("f").unwrap();
     let (call, signature) = (case.call(&kernel).unwrap(), kernel.signature());
-    let argument = |param: &tcomp::Operand| {
-        let values = if param.element().is_float() { Values::Quarters } else { Values::Any };
-        Argument::random(rng, param.element(), call.shape(param.name()).unwrap(), values, false)
+    let argument = |param: &tcomp::Operand| match case.sizes.get(param.name()) {
+        Some(&size) => Argument::random(rng, param.element(), Vec::new(), Values::Between(size, size), false),
+        None => {
+            let values = if param.element().is_float() { Values::Quarters } else { Values::Any };
+            Argument::random(rng, param.element(), call.shape(param.name()).unwrap(), values, false)
+        }
     };
     let arguments: Vec<Argument> = signature.params().iter().map(argument).collect();
     let trial = Trial::random(rng, signature, indices);
-    let (expected, found) =
-        (trial::interpret(&program, signature, &arguments), trial.run(&program, source, "f", &arguments));
+    println!("{trial}{source}");
+    (trial::interpret(&program, signature, &arguments), trial.run(&program, source, "f", &arguments), trial)
+}
+
+/// Checks that they agree, for a program whose arithmetic is exact. Says whether it runs.
+fn assert_agrees(rng: &mut Rng, source: &str, indices: &[&str]) -> bool {
+    let (expected, found, trial) = outcomes(rng, source, indices);
     assert_eq!(found.is_ok(), expected.is_ok(), "{:?}\n{trial}{source}", found.err().or(expected.err()));
     for (expected, found) in expected.iter().flatten().zip(found.iter().flatten()) {
         assert_eq!(data::difference(expected, found, 0.0), None, "{trial}{source}");

@@ -149,7 +149,8 @@ fn huge_numbers_that_do_not_overflow_are_exact() {
         "Y(i) = A(i * 31 % 2305843009213693951 % N)",
         "Y(i) = A(i * 65537 % 35184372088839 % N)",
         "Y(i) = A(i % 2305843009213693952)",
-        "Y(i) = A(min(i, S))",
+        "Y(i) = A((i + S % 17) % 4294967295 % N)",
+        "Y(i) = A(min(i, 9223372036854775807))",
         "Y(i) = A(clamp(i + 2305843009213693952, 0, N - 1))",
         "Y(i) +=! j > i - S ? A(j) : 0",
         "Y(i) +=! S - j >= i && -S < i - j ? A(j) : 0",
@@ -170,6 +171,7 @@ fn a_checked_subscript_that_overflows_is_an_error() {
         "Y(i) = pad(A(min(i * S * S, N - 1)), 7) where i in 0:4",
         "Y(i) = pad(A(i * (S + 1) * (S + 1)), 7) where i in 0:N",
         "float(N) Y  Y(min(i * S * S, N - 1)) += 1 where i in 0:4",
+        "float(N) Y  for k in 0:9 { Y(i) += A(clamp(2 * S * (S + 2) + 1 - i - k, 0, N - 1)) where i in 0:N }",
     ] {
         let case = case("N=40, S=2147483647", &format!("def f(float(N) A, size S) -> (Y) {{\n{body} }}"));
         let error = case.run(&Options::new().all_dynamic()).unwrap_err().to_string();
