@@ -98,6 +98,15 @@ fn aliases_that_double_do_not_blow_up_the_output() {
 }
 
 #[test]
+fn a_nameless_pattern_operation_does_not_take_the_name_of_the_next() {
+    assert_fixpoint(&parse(
+        r#"%0 = "pdl.operation"() <{attributeValueNames = [], operandSegmentSizes = array<i32: 0, 0, 0>}>
+            : () -> !pdl.operation
+        "x.op"(%0) : (!pdl.operation) -> ()"#,
+    ));
+}
+
+#[test]
 fn an_alias_cannot_multiply_results_without_bound() {
     let text = format!("!wide = () -> ({}i1)\n{}", "i1,".repeat(5_000), "\"x.op\"() : !wide\n".repeat(5_000));
     let error = ir::parse(&Context::new(), &text).err().unwrap();

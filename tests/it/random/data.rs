@@ -61,14 +61,22 @@ impl Argument {
         matches!(self.values.element(), ScalarType::F16 | ScalarType::Bf16)
     }
 
-    /// This, with the last few digits of each float changed, or its last bit if it has only 16.
+    /// This, with the last few digits of each float changed, or perhaps its last bit if it has only 16.
     pub fn nudged(&self, rng: &mut Rng) -> Argument {
         let mut values = Tensor::copy_of(&self.values.view()).unwrap();
         let mut nudge = |x: f64| x + (x.abs() + 0.1) * 1e-6 * (rng.f64() - 0.5);
         values.as_array_mut::<f32>().into_iter().flatten().for_each(|x| *x = nudge(f64::from(*x)) as f32);
         values.as_array_mut::<f64>().into_iter().flatten().for_each(|x| *x = nudge(*x));
-        values.as_array_mut().into_iter().flatten().for_each(|x: &mut f16| *x = f16::from_bits(x.to_bits() ^ 1));
-        values.as_array_mut().into_iter().flatten().for_each(|x: &mut bf16| *x = bf16::from_bits(x.to_bits() ^ 1));
+        values
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|x: &mut f16| *x = f16::from_bits(x.to_bits() ^ rng.u16(..2)));
+        values
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|x: &mut bf16| *x = bf16::from_bits(x.to_bits() ^ rng.u16(..2)));
         Argument { values, shape: self.shape.clone(), inout: self.inout }
     }
 }

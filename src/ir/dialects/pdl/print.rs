@@ -63,8 +63,11 @@ pub fn operation(printer: &mut Printer, op: OpId) {
     literal(printer, " ", op, "opName");
     handles(printer, "", group(printer, op, 0));
     let keys = module.attr(op, "attributeValueNames").and_then(|keys| module.as_array(keys)).unwrap_or_default();
-    // With nothing between them, the operation's own attributes would be read as these.
-    if !keys.is_empty() || group(printer, op, 2).is_empty() && !module.attributes(op).is_empty() {
+    // With nothing between them, the operation's own attributes would be read as these, and the quoted name of the
+    // next operation as this one's.
+    let is_quoted = |next| module.results(next).is_empty() && module.def(next).is_none_or(|def| def.syntax.is_none());
+    let takes_name = module.attr(op, "opName").is_none() && module.next_op(op).is_some_and(is_quoted);
+    if !keys.is_empty() || group(printer, op, 2).is_empty() && (takes_name || !module.attributes(op).is_empty()) {
         let entries = keys.iter().zip(group(printer, op, 1));
         printer.text(" {").separated(entries, |printer, (&key, &value)| printer.element(key).text(" = ").value(value));
         printer.text("}");
