@@ -188,16 +188,16 @@ pub const MANY_ROWS: usize = 8;
 pub const MANY_ROWS_SLOWDOWN: f64 = 1.03;
 /// And if the rows do meet in one set, or each needs a register.
 pub const CONFLICT_SLOWDOWN: f64 = 1.25;
-/// The share of the next panel of constants that is prefetched while one tile of rows uses this one.
-pub const PREFETCH_PACE: (i64, i64) = (3, 8);
+/// The next panel of constants is asked for during this many register tiles of rows, which use this one.
+pub const PANEL_PREFETCH_PASSES: i64 = 3;
+/// None of it is if a tile has more rows than this.
+pub const PREFETCHED_PANEL_ROWS: i64 = 128;
 /// What the next tile will pack is asked for during this many register tiles of rows, which memory can keep up with.
 pub const PREFETCH_PASSES: i64 = 8;
 /// A stream from memory is asked for this far ahead: what one core reads while a request is on its way, and some more.
 pub const PREFETCH_BYTES: i64 = 4096;
 /// Each of several rows that are read side by side is asked for this far ahead.
 pub const ROW_PREFETCH_BYTES: i64 = 2048;
-/// None of it is if a tile has more rows than this.
-pub const PREFETCHED_PANEL_ROWS: i64 = 128;
 /// What is fetched for the next tile from one tensor fills at most this share of the second-level cache.
 pub const NEXT_TILE_SHARE: f64 = 0.3;
 /// A register tile asks for at most this many of its lines: more would wait for each other.

@@ -86,11 +86,13 @@ fn weights_are_packed_once() {
 }
 
 #[test]
-fn the_next_panel_of_weights_is_asked_for_early() {
-    let (x, w) = (matrix(16, 70), matrix(96, 70));
-    let layer = kernel(LAYER, &Options::new()).bind([("W", &w)]).unwrap();
-    assert!(layer.call().arg("X", &x).unwrap().emit(Stage::Loops).unwrap().contains("prefetch"));
-    assert_eq!(layer.run::<Array2<f32>>(&x).unwrap(), x.dot(&w.t()));
+fn the_next_panel_of_weights_is_asked_for_early_unless_all_stay_in_cache() {
+    for (outputs, is_early) in [(96, false), (600, true)] {
+        let (x, w) = (matrix(16, 70), matrix(outputs, 70));
+        let layer = kernel(LAYER, &Options::new().machine(tcomp::Machine::SKYLAKE)).bind([("W", &w)]).unwrap();
+        assert_eq!(layer.call().arg("X", &x).unwrap().emit(Stage::Loops).unwrap().contains("prefetch"), is_early);
+        assert_eq!(layer.run::<Array2<f32>>(&x).unwrap(), x.dot(&w.t()));
+    }
 }
 
 #[test]

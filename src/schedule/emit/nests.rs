@@ -21,7 +21,7 @@ pub fn of(cx: &Context, workspace: &mut Workspace, tensors: &Tensors, member: &M
     nest.views.values().for_each(|view| workspace.uses(view));
     nest.sums = room_for_sums(workspace, &nest, cx.target);
     nest.streams = outgrows_caches(&nest.views[&nest.stage.outputs[0].tensor], cx.target);
-    prefetch::next_panel(&mut nest);
+    prefetch::next_panel(&mut nest, cx);
     prefetch::next_rows(&mut nest, cx);
 
     let parts: Vec<Nest> = job.pieces.iter().map(|piece| pieces::part(&nest, piece)).collect();

@@ -83,7 +83,8 @@ fn correspondence(nest: &Nest, other: &Nest) -> Option<Vec<Option<usize>>> {
 
 /// Packed constants, as a model's weights are, come from memory once in each call, and that is slower than a tile uses
 /// them. So a nest takes all its rows through one panel, and meanwhile asks for the next at an even pace.
-pub fn next_panel(nest: &mut Nest) -> Option<()> {
+pub fn next_panel(nest: &mut Nest, cx: &Context) -> Option<()> {
+    (cx.constant_bytes > fitted::L2_SHARE * cx.target.machine.l2_bytes).then_some(())?;
     let rank = nest.stage.parallel_rank();
     let vector = nest.tile.vector?;
     let rows = (0..rank).find(|&axis| axis != vector && nest.tile.unroll[axis] > 1)?;
@@ -92,17 +93,24 @@ pub fn next_panel(nest: &mut Nest) -> Option<()> {
         let view = Some(&nest.views[&load.tensor]).filter(|view| view.constant)?;
         Some((view, load, view.panel.as_ref()?))
     })?;
-    // Many rows make up for the wait, and would ask for lines far beyond the last panel.
+    // Many rows make up for the wait.
     let most_rows = nest.spans[rows].as_ref()?.longest().unwrap_or(0);
-    let has_panels = view.shape[panel.dimension].as_constant().is_none_or(|extent| extent > panel.width);
+    let extent = &view.shape[panel.dimension];
+    let has_panels = extent.as_constant().is_none_or(|extent| extent > panel.width);
     (has_panels && most_rows <= fitted::PREFETCHED_PANEL_ROWS).then_some(())?;
     let terms = nest.spans[term].as_ref()?;
     let first_row = &nest.spans[rows].as_ref()?.lo;
-    let start = view.address(all_exact(&load.subscripts)?).replace(Symbol::Axis(term as u32), &terms.lo)
-        + view.bytes(&panel.stride);
-    let pace = view.bytes(&panel.width.into()).as_constant()? * fitted::PREFETCH_PACE.0 / fitted::PREFETCH_PACE.1;
-    let passed = (Size::axis(rows) - first_row) * (&terms.most * pace).floor_div(nest.tile.unroll[rows] as i64);
-    nest.next_panels.push((start + passed + (Size::axis(term) - &terms.lo) * pace, pace));
+
+    // Nothing past the last panel is asked for: each such request might search the page tables in vain.
+    let mut subscripts = all_exact(&load.subscripts)?;
+    let last = &view.origin[panel.dimension] + (extent - 1).floor_div(panel.width) * panel.width;
+    subscripts[panel.dimension] = (&subscripts[panel.dimension] + panel.width).at_most(last);
+    let start = view.address(subscripts).replace(Symbol::Axis(term as u32), &terms.lo);
+    let passes = fitted::PANEL_PREFETCH_PASSES;
+    let pace = (view.bytes(&panel.width.into()).as_constant()? + passes - 1) / passes;
+    let pass = (Size::axis(rows) - first_row).floor_div(nest.tile.unroll[rows] as i64).at_most(passes - 1);
+    let done = pass * &terms.most + Size::axis(term) - &terms.lo;
+    nest.next_panels.push((start + done * pace, pace));
     nest.order[..rank].sort_by_key(|&axis| axis == rows);
     Some(())
 }
