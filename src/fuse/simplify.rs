@@ -1,9 +1,9 @@
-//! Removes what a stage need not write or read: unused outputs, needless bases, and reads of a constant tensor.
+//! Removes what a stage does not need: unused outputs, needless bases, reads of a constant tensor, and shifted ranges.
 
 use super::graph::Graph;
-use crate::base::Size;
+use crate::base::{Size, Symbol};
 use crate::tc::sharing::whole_output;
-use crate::tc::{Expr, Load, Node, Output, Stage, TensorId};
+use crate::tc::{Expr, Load, Node, Output, Stage, Subscript, TensorId};
 
 pub fn has_unused_output(graph: Graph, stage: &Stage) -> bool {
     stage.outputs.iter().any(|output| !graph.is_used(output.tensor))
@@ -61,4 +61,31 @@ pub fn fold_constant_reads(graph: Graph, stage: &Stage) -> Option<Stage> {
         body.add(node.as_load().and_then(|load| constant_read(graph, load)).unwrap_or(node), ty, place)
     });
     Some(stage)
+}
+
+/// An axis whose start every subscript takes away again, and that start. Such an axis may as well start at 0.
+fn shifted_axis(stage: &Stage) -> Option<(usize, &Size)> {
+    let gives_index = stage.reductions.iter().any(|reduction| reduction.combiner.gives_index());
+    let writes = stage.outputs.iter().flat_map(|output| &output.subscripts).filter_map(Subscript::exact);
+    let subscripts: Vec<&Size> = stage.exact_reads().chain(writes).collect();
+    stage.axes.iter().enumerate().find_map(|(axis, range)| {
+        let start = range.lo.exact().filter(|start| **start != 0.into() && !start.has_axes())?;
+        let from_start = Size::axis(axis) - start;
+        let mut uses = subscripts.iter().filter(|size| size.axes().contains(axis)).peekable();
+        let is_undone = uses.peek().is_some() && uses.all(|size| **size == from_start);
+        (is_undone && range.length().is_some() && !(range.reduced && gives_index)).then_some((axis, start))
+    })
+}
+
+pub fn has_shifted_range(_: Graph, stage: &Stage) -> bool {
+    shifted_axis(stage).is_some()
+}
+
+pub fn start_at_zero(_: Graph, stage: &Stage) -> Option<Stage> {
+    let (axis, start) = shifted_axis(stage)?;
+    let mut new = stage.clone();
+    new.substitute(|size| size.replace(Symbol::Axis(axis as u32), &(Size::axis(axis) + start)));
+    new.axes[axis].lo = Subscript::Exact(0.into());
+    new.axes[axis].hi = Subscript::Exact(stage.axes[axis].length()?);
+    Some(new)
 }

@@ -63,6 +63,15 @@ fn a_base_stays_only_if_part_of_it_shows() {
 }
 
 #[test]
+fn a_range_starts_at_zero_if_its_subscripts_do() {
+    let unshifts = |body: &str, expected: &str| fired(&check("Y", body, expected), "unshift_range");
+    assert!(unshifts("Y(i) +=! X(i, k - 2) * k where k in 2:N + 2", "Y!"));
+    assert!(unshifts("T(i) = exp(A(i))  float(N) Y  Y(i - 3) = T(i - 3) + i where i in 3:N + 3", "Y"));
+    assert!(!unshifts("Y(i) +=! X(i, k - 2) * A(k) where k in 2:N", "Y!"));
+    assert!(!unshifts("Y(i) argmax=! X(i, k - 2) where k in 2:N + 2", "Y!"));
+}
+
+#[test]
 fn short_reductions_are_unrolled() {
     check("Y", "Y(i) +=! X(i, k) where k in 0:4", "Y");
     check("Y", "Y(i) +=! X(i, k) where k in 0:5", "Y!");

@@ -8,6 +8,15 @@ pdl.pattern @drop_unused : benefit(90) {
   pdl.rewrite %stage with "drop_unused_outputs"
 }
 
+// Later rules know an index when it is a whole subscript, and compare the ranges of different statements.
+pdl.pattern @unshift_range : benefit(88) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %stage = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_shifted_range"(%stage : !pdl.operation)
+  pdl.rewrite %stage with "start_at_zero"
+}
+
 // A base that is overwritten whole, or that is all zeros.
 pdl.pattern @drop_base : benefit(85) {
   %types = pdl.types
