@@ -9,6 +9,7 @@ mod inline;
 mod join;
 mod natives;
 mod online;
+mod patches;
 mod picked;
 mod reorder;
 mod report;

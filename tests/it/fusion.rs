@@ -372,6 +372,30 @@ fn a_scatter_of_windows_goes_tap_by_tap() {
 }
 
 #[test]
+fn a_scatter_of_windows_into_small_images_is_a_sum_of_patches() {
+    let fires = |sizes: &str, body: &str| {
+        let source = format!("def f(float(C, N) X, float(C, K) W) -> (float(C, 3 * N + K, N + K) Y) {{ {body} }}");
+        fires_at("scatter_by_patches", sizes, &source)
+    };
+    let windows = [
+        "Y(f, i + k, 1) +=! X(c, i) * W(c, k) * X(f, 0)",
+        "Y(c, 3 * i + k - 1, 0) += X(c, i) * W(c, k) where i in 1:N, k in 1:K",
+        "Y(C - 1 - c, 2 * i + r + 1, j + s) += X(c, i) * X(c, j) * W(r, s) where r in 0:3, s in 0:2",
+        "Y(c, y, x) = X(c, 0) + y - x    Y(c, 2 * i + k + 3, 2) += Y(c, i, k) * W(c, k) where i in 0:N",
+        // An infinite weight reaches only the elements that its windows do.
+        "Y(c, i + k, 0) +=! abs(X(c, i)) * (k == 1 ? inf : W(c, k))",
+    ];
+    windows.iter().for_each(|body| assert!(fires("C=9, N=11, K=5", body), "{body}"));
+    let others = [
+        ("C=2, N=11, K=5", windows[0]),
+        ("C=9, N=40, K=40", windows[0]),
+        ("C=9, N=11, K=5", "Y(c, i + k, 0) max=! X(c, i) * W(c, k)"),
+        ("C=9, N=11, K=5", "Y(c, 2 * i + 2 * k, 0) +=! X(c, i) * W(c, k)"),
+    ];
+    others.iter().for_each(|(sizes, body)| assert!(!fires(sizes, body), "{body}"));
+}
+
+#[test]
 fn only_the_picked_elements_of_a_product_are_computed() {
     let fires = |values: &str, body: &str| {
         let source = format!(

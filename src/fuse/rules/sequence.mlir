@@ -1,4 +1,4 @@
-// Rules that turn a comprehension into a sequential loop of simpler ones.
+// Rules that turn a comprehension into a sequence of simpler ones, most often a loop.
 
 // A running sum takes one addition for each point, where its formula takes one for each earlier point too.
 pdl.pattern @running_fold_as_scan : benefit(20) {
@@ -9,7 +9,16 @@ pdl.pattern @running_fold_as_scan : benefit(20) {
   pdl.rewrite %fold with "as_scan"
 }
 
-// The scatter of a transposed convolution is no scatter for one tap.
+// A transposed convolution is a matrix product, and then a sum of the patches that overlap at each element.
+pdl.pattern @scatter_by_patches : benefit(15) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %scatter = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "scatters_small_images"(%scatter : !pdl.operation)
+  pdl.rewrite %scatter with "by_patches"
+}
+
+// If the patches would be too large, it is still no scatter for one tap.
 pdl.pattern @scatter_by_taps : benefit(10) {
   %types = pdl.types
   %inputs = pdl.operands

@@ -171,8 +171,16 @@ fn sums_of_rows_and_of_columns_share_one_pass() {
 }
 
 #[test]
+fn the_patches_of_a_scatter_exist_a_tile_at_a_time() {
+    let source = "def f(float(N, O, H, W) G, float(O, C, 3, 3) K) -> (float(N, C, 2 * H + 1, 2 * W + 1) X) {
+        X(n, c, 2 * y + r, 2 * x + s) +=! G(n, o, y, x) * K(o, c, r, s) }";
+    let is_tiled = |schedule: &Schedule| schedule.tiled.iter().any(|(name, _)| name == "X_patches");
+    assert_fires(&case("N=32, O=24, C=40, H=14, W=9", source), is_tiled);
+}
+
+#[test]
 fn the_taps_of_a_scatter_run_on_one_image_at_a_time() {
-    let source = "def f(float(N, O, W) G, float(O, C, 3) K) -> (float(N, C, W + 2) X) {
+    let source = "def f(int32(N, O, W) G, int32(O, C, 3) K) -> (int32(N, C, W + 2) X) {
         X(n, c, x + s) +=! G(n, o, x) * K(o, c, s) }";
     check("N=17, O=3, C=19, W=131", source, says("n_slice in 0:17"));
 }
