@@ -9,7 +9,7 @@ use crate::base::{Size, Symbol, Target};
 use crate::codegen::{self, jit};
 use crate::rewrite::Matcher;
 use crate::schedule::plan::Variant;
-use crate::schedule::{self, Hints, Schedule, short_rows};
+use crate::schedule::{self, Hints, Schedule, variants};
 use crate::{fuse, loops, tc};
 
 /// Why compilation stopped.
@@ -94,9 +94,9 @@ impl Pipeline<'_> {
         let copy = is_dynamic.then(|| func.clone());
         let mut schedule = self.schedule(func);
         if let Some(func) = copy
-            && let Some(size) = short_rows::row_length(&schedule, self.target)
+            && let Some((sizes, ranges)) = variants::choose(&schedule, self.target)
         {
-            let variants = short_rows::lengths(self.target).map(|lengths| self.variant(&func, size, lengths));
+            let variants = ranges.into_iter().map(|values| self.variant(&func, &sizes, values));
             schedule.variants = variants.collect::<Option<_>>().unwrap_or_default();
         }
         Ok((schedule, report))
@@ -106,19 +106,22 @@ impl Pipeline<'_> {
         schedule::schedule(fused, &self.specialisation.strides, self.target, self.hints, loops::math::price)
     }
 
-    /// The schedule for some values of the dynamic size with a number, if it can stand in for that of `fused`.
-    fn variant(&self, fused: &tc::Func, number: u32, values: RangeInclusive<i64>) -> Option<Variant> {
-        let size = Symbol::Size(number);
+    /// The schedule for some values of the dynamic sizes with some numbers, if it can stand in for that of `fused`.
+    /// Only one size may have several values.
+    fn variant(&self, fused: &tc::Func, numbers: &[u32], values: RangeInclusive<i64>) -> Option<Variant> {
+        let sizes = numbers.iter().copied().map(Symbol::Size).collect_vec();
         let hints = Hints { advice: Default::default(), ..self.hints.clone() };
         let schedule = if values.start() == values.end() {
             // Fusion starts afresh, since it unrolls short sums.
-            let specialisation = &self.specialisation.with(number, *values.start());
+            let fix = |known: Specialisation, number: &u32| known.with(*number, *values.start());
+            let specialisation = &numbers.iter().fold(self.specialisation.clone(), fix);
             let fixed = Pipeline { specialisation, hints: &hints, ..*self };
             fixed.schedule(fixed.fused().ok()?.0)
         } else {
-            Pipeline { hints: &Hints { short: Some((size, values.clone())), ..hints }, ..*self }.schedule(fused.clone())
+            let short = Some((*sizes.iter().exactly_one().ok()?, values.clone()));
+            Pipeline { hints: &Hints { short, ..hints }, ..*self }.schedule(fused.clone())
         };
-        (schedule.kept_bytes == 0).then_some(Variant { size, values, schedule })
+        (schedule.kept_bytes == 0).then_some(Variant { sizes, values, schedule })
     }
 
     /// The loop IR, and what its caller must know.

@@ -30,7 +30,8 @@ impl fmt::Display for Schedule {
         };
         let Some(first) = self.variants.first() else { return Ok(()) };
         let all = self.variants.iter().map(values).join(", ");
-        writeln!(f, "other loops run if {} is {all}", self.show(&first.size.into()))
+        let sizes = first.sizes.iter().map(|&size| self.show(&size.into())).join(" = ");
+        writeln!(f, "other loops run if {sizes} is {all}")
     }
 }
 

@@ -70,10 +70,16 @@ pub const SHORT: f64 = 16.0;
 pub const SHORT_SLIDE: f64 = 12.0;
 /// An axis that is guessed to be longer than this is not expected to be short.
 pub const LONGEST_DOUBTED: f64 = 8.0 * SHORT;
-/// The share of a tile's width that is left over, and goes one vector at a time. Round lengths leave none.
-pub const LEFTOVER_VECTORS: f64 = 0.25;
-/// The share of a further tile that leftover rows cost.
-pub const LEFTOVER_ROWS: f64 = 0.2;
+/// A contraction's tile may be this many times as wide as such an axis is guessed to be.
+pub const MORE_THAN_GUESSED: f64 = 2.0;
+/// How likely a long one is to leave something over from tiles of a power of two. Round lengths do not.
+pub const CHANCE_OF_LEFTOVERS: f64 = 0.5;
+/// The share of a vector that is empty at the end of each row, if windows slide along it.
+pub const EMPTY_LANES: f64 = 0.5;
+/// What each point of a tile loses in each such row, if its vectors lie along its terms: the last is part empty.
+pub const SHORT_ROW_CYCLES: f64 = 2.0;
+/// To start a sum along a row of an image, for each copy of the accumulators, since leftover terms go one by one.
+pub const IMAGE_ROW_CYCLES: f64 = 16.0;
 /// A reduction of unknown length may have only this many terms, and then its epilogue counts for more.
 pub const SHORT_REDUCTION: f64 = 128.0;
 /// But never more than this many times as much.

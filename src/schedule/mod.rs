@@ -18,9 +18,9 @@ pub mod normalise;
 pub mod plan;
 pub mod route;
 mod search;
-pub mod short_rows;
 pub mod sort;
 mod stages;
+pub mod variants;
 
 pub use self::advice::{Advice, Decision, Hints};
 pub use self::cost::{Price, Prices};

@@ -93,26 +93,26 @@ pub struct Schedule {
     pub tiled: Vec<(String, Vec<Size>)>,
     /// What `explain` says of how threads share the work.
     pub notes: Vec<String>,
-    /// Schedules that a call runs in place of this one, for some values of one size. Their ranges leave no gap.
+    /// Schedules that a call runs in place of this one, for some values of some sizes. Their ranges do not overlap.
     pub variants: Vec<Variant>,
 }
 
-/// A schedule of the same function, with the same arguments, for some values of a dynamic size.
+/// A schedule of the same function, with the same arguments, for some values of some dynamic sizes.
 #[derive(Clone, Debug)]
 pub struct Variant {
-    /// The size.
-    pub size: Symbol,
-    /// The values.
+    /// The sizes.
+    pub sizes: Vec<Symbol>,
+    /// The values that each may have.
     pub values: RangeInclusive<i64>,
     /// The schedule, which has no variants.
     pub schedule: Schedule,
 }
 
 impl Variant {
-    /// Sizes that are both at least 0 in a call that it is for.
-    pub fn conditions(&self) -> [Size; 2] {
-        let size = Size::from(self.size);
-        [&size - *self.values.start(), -size + *self.values.end()]
+    /// A size that is at least 0 in a call that it is for.
+    pub fn condition(&self) -> Size {
+        let sides = |size: Size| [&size - *self.values.start(), -size + *self.values.end()];
+        Size::least(self.sizes.iter().copied().map(Size::from).flat_map(sides))
     }
 }
 
@@ -129,10 +129,7 @@ impl Schedule {
 
     /// A size that is at least 0 in a call that runs its own steps, and no variant.
     pub fn own_condition(&self) -> Size {
-        let Some((first, last)) = self.variants.first().zip(self.variants.last()) else { return 0.into() };
-        let [above_least, _] = first.conditions();
-        let [_, below_most] = last.conditions();
-        -above_least.at_most(below_most) - 1
+        -Size::greatest(self.variants.iter().map(Variant::condition).chain([(-1).into()])) - 1
     }
 
     /// Enough of some memory for whichever schedule a call runs, given how much each needs.
@@ -140,9 +137,9 @@ impl Schedule {
         let if_it_runs = |variant: &Variant| {
             // At a value far beyond its own, what it needs might overflow. So might a multiple of a condition, which
             // the maximum below would take if the outer clamp were the lower one.
-            let runs = (Size::least(variant.conditions()) + 1).at_least(0).at_most(1);
-            runs * bytes(&variant.schedule)
-                .replace(variant.size, &Size::from(variant.size).at_most(*variant.values.end()))
+            let runs = (variant.condition() + 1).at_least(0).at_most(1);
+            let bounded = |size| variant.sizes.contains(&size).then(|| Size::from(size).at_most(*variant.values.end()));
+            runs * bytes(&variant.schedule).substitute(&bounded)
         };
         self.variants.iter().map(if_it_runs).fold(bytes(self).clone(), |most, bytes| most.at_least(bytes))
     }
@@ -368,6 +365,11 @@ impl RegisterTile {
     }
 }
 
+/// The counts of the smaller tiles that take what a tile of some count leaves of a dynamic length.
+pub fn halves(count: usize) -> impl Iterator<Item = usize> + Clone {
+    std::iter::successors(Some(count / 2), |count| Some(count / 2)).take_while(|count| *count > 0)
+}
+
 /// One stage over a box of points.
 #[derive(Clone, Debug)]
 pub struct Nest {
@@ -398,8 +400,6 @@ pub struct Nest {
     pub streams: bool,
     /// The reduction axes that are sliding windows.
     pub windows: AxisSet,
-    /// Whether a dynamic number of rows is so likely to be 1 that a single row gets a register tile of its own.
-    pub has_few_rows: bool,
     /// Set if it is a scatter that writes only one part of its destination.
     pub part: Option<ScatterPart>,
     /// Set if integers are computed in lanes of so few bytes, which hold all the bits that matter. Such lanes have no
@@ -486,7 +486,6 @@ impl Nest {
             next_panels: Vec::new(),
             next_tile: Vec::new(),
             streams: false,
-            has_few_rows: false,
             windows: AxisSet::EMPTY,
             part: None,
             narrow: None,

@@ -43,9 +43,9 @@ impl Guess {
         let mut values = FxHashMap::default();
         for param in &func.params {
             let (Param::Input(tensor) | Param::Inout { before: tensor, .. }) = *param else { continue };
-            let symbols: Vec<Symbol> = func.tensors[tensor].shape.iter().filter_map(Size::as_symbol).collect();
-            let each = each_of(ELEMENTS, symbols.len());
-            for symbol in symbols {
+            let shape = &func.tensors[tensor].shape;
+            let each = each_of(ELEMENTS, shape.iter().filter(|extent| extent.as_constant().is_none()).count());
+            for symbol in shape.iter().filter_map(Size::as_symbol) {
                 values.entry(symbol).and_modify(|value: &mut i64| *value = each.min(*value)).or_insert(each);
             }
         }

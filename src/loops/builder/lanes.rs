@@ -83,12 +83,13 @@ impl Builder<'_> {
     pub fn transpose(&mut self, rows: &[Value]) -> Vec<Value> {
         let ty = self.ty(rows[0]);
         let (lanes, block) = (usize::from(ty.lanes), usize::from(block_type(ty).lanes));
-        let mut rows: Vec<Option<Value>> = (0..lanes).map(|row| rows.get(row).copied()).collect();
+        let side = if rows.len() <= block { block } else { lanes };
+        let mut rows: Vec<Option<Value>> = (0..side).map(|row| rows.get(row).copied()).collect();
         // Each round sends the even units of a pair of rows to the first and the odd ones to the second. The units are
         // the lanes of each block, and then whole blocks.
-        for distance in (0..lanes.ilog2()).map(|round| 1 << round) {
+        for distance in (0..side.ilog2()).map(|round| 1 << round) {
             let (unit, group) = if distance < block { (1, block) } else { (block, lanes) };
-            for first in (0..lanes).filter(|row| row & distance == 0) {
+            for first in (0..side).filter(|row| row & distance == 0) {
                 let (Some(a), b) = (rows[first], rows[first + distance]) else { continue };
                 for parity in 0..2 {
                     let pick = |lane: usize| {
@@ -100,7 +101,11 @@ impl Builder<'_> {
                 }
             }
         }
-        rows.into_iter().flatten().collect()
+        // If the rows were that few, each block now holds a whole result.
+        let to_front = |(first, row): (usize, Value)| {
+            self.shuffle(row, row, (0..lanes).map(|lane| (lane < side).then_some(first + lane)))
+        };
+        itertools::iproduct!((0..lanes).step_by(side), rows.into_iter().flatten()).map(to_front).collect()
     }
 
     /// Transposes rows of one block of words each: lane `j` of result `i` is word `i` of row `j`. There are a power of

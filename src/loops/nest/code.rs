@@ -20,6 +20,14 @@ const SCRATCH_BYTES: Symbol = Symbol::Local(FIRST_FREE_LOCAL + 2);
 /// The address of the flag that ends the call.
 pub const STOP: Symbol = Symbol::Local(FIRST_FREE_LOCAL + 3);
 
+/// How often a condition holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Odds {
+    Usual,
+    Even,
+    Rare,
+}
+
 /// The entry or a leaf.
 pub struct Code<'a> {
     /// Its instructions.
@@ -255,7 +263,7 @@ impl<'a> Code<'a> {
         values: Vec<Value>,
         body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
-        self.branch(conditions, false, values, body)
+        self.branch(conditions, Odds::Usual, values, body)
     }
 
     /// Likewise, for conditions that seldom hold.
@@ -265,13 +273,23 @@ impl<'a> Code<'a> {
         values: Vec<Value>,
         body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
-        self.branch(conditions, true, values, body)
+        self.branch(conditions, Odds::Rare, values, body)
+    }
+
+    /// Likewise, for one of several cases. Nothing is computed for it before it is known to be needed.
+    pub fn sometimes(
+        &mut self,
+        conditions: &[Size],
+        values: Vec<Value>,
+        body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        self.branch(conditions, Odds::Even, values, body)
     }
 
     fn branch(
         &mut self,
         conditions: &[Size],
-        rare: bool,
+        odds: Odds,
         values: Vec<Value>,
         body: impl FnOnce(&mut Self, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
@@ -281,15 +299,14 @@ impl<'a> Code<'a> {
             Err(holds) => {
                 let known = self.facts.len();
                 self.facts.extend_from_slice(conditions);
-                if rare {
-                    self.builder.open_arm()
-                } else {
-                    self.builder.open_likely_arm()
+                match odds {
+                    Odds::Usual => self.builder.open_likely_arm(),
+                    Odds::Even | Odds::Rare => self.builder.open_arm(),
                 }
                 let yields = body(self, values.clone());
                 let taken = self.builder.close_arm(yields);
                 self.facts.truncate(known);
-                self.builder.choose(holds, rare, [taken, Block { insts: Vec::new(), yields: values }])
+                self.builder.choose(holds, odds == Odds::Rare, [taken, Block { insts: Vec::new(), yields: values }])
             }
         }
     }

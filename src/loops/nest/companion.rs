@@ -20,11 +20,9 @@ impl Tile<'_> {
         let length = self.active_lanes(last_vector) + ((columns.count - 1) * host.tile.lanes) as i64;
         let most = ((columns.count * host.tile.lanes) as i64).into();
         nest.spans[across] = Some(Span { most, ..Span::new(columns.start.clone(), length) });
-        if self.is_whole(*rows) {
-            // A known number of rows needs no loop.
-            let known = |span: &mut Span| *span = Span::new(span.lo.clone(), (self.cursors[*rows].count as i64).into());
-            nest.spans.last_mut().into_iter().flatten().for_each(known);
-        }
+        // A known number of rows needs no loop.
+        let known = |span: &mut Span| *span = Span::new(span.lo.clone(), (self.cursors[*rows].count as i64).into());
+        nest.spans.last_mut().into_iter().flatten().for_each(known);
         Analysis::new(&nest, self.analysis.target).emit(code);
     }
 }

@@ -49,10 +49,10 @@ pub fn build(schedule: &Schedule, target: &Target) -> (Module, Vec<Site>) {
     let mut entry = Code::entry(schedule, target);
     let mut leaves = Leaves::default();
     entry.heed_stop();
-    let variants = schedule.variants.iter().map(|variant| (variant.conditions().into(), &variant.schedule));
-    for (conditions, schedule) in [(vec![schedule.own_condition()], schedule)].into_iter().chain(variants) {
+    let variants = schedule.variants.iter().map(|variant| (variant.condition(), &variant.schedule));
+    for (condition, schedule) in [(schedule.own_condition(), schedule)].into_iter().chain(variants) {
         entry.schedule = schedule;
-        entry.guarded(&conditions, Vec::new(), |entry, none| {
+        entry.guarded(&[condition], Vec::new(), |entry, none| {
             leaves.drive(entry, &schedule.steps);
             none
         });

@@ -14,10 +14,6 @@ use crate::tc::{Combiner, ExprId, FaultKind, Node, Reduction, Site};
 const TERMS_IN_GROUP: i64 = 4;
 /// Short loops are unrolled while that makes no more than this many instructions, roughly.
 const UNROLL_BUDGET: i64 = 160;
-/// The commonest length of a window, which is too short to repay a loop.
-const USUAL_TAPS: i64 = 3;
-/// No more of the innermost windows than this are tested for that length.
-const MAX_USUAL_WINDOWS: usize = 2;
 
 /// For each reduction of a stage, its result at each point of a tile.
 pub type Results = Vec<Vec<Value>>;
@@ -119,33 +115,8 @@ impl Fold<'_> {
         let start = self.identities(code, &first.lo);
         match self.analysis.ranges_of_rows(code, &mut tile) {
             Some((axis, los, his)) => self.sloping(code, &tile, axis, [los, his], start),
-            None => self.for_any_windows(code, &tile, &first, start),
+            None => self.axis(code, &tile, stage.parallel_rank(), &first, start),
         }
-    }
-
-    /// All the loops. If the innermost are windows of unknown length, a full tile has a second copy for the usual one.
-    fn for_any_windows(&self, code: &mut Code, tile: &Tile, first: &Span, values: Vec<Value>) -> Vec<Value> {
-        let nest = self.analysis.nest;
-        let rank = nest.stage.parallel_rank();
-        let unknown = |&axis: &usize| {
-            let span = nest.spans[axis].as_ref().filter(|span| span.lengths.is_none() && !span.len.has_axes())?;
-            (nest.windows.contains(axis) && nest.tile.width(axis) == 1).then(|| (axis, &span.len - USUAL_TAPS))
-        };
-        let windows = nest.order[rank..].iter().rev().map_while(unknown).take(MAX_USUAL_WINDOWS);
-        let (axes, excesses): (Vec<usize>, Vec<Size>) = windows.unzip();
-        // A row that is shorter than a vector has no tile but one that is masked.
-        let is_full = |axis: usize| {
-            tile.cursors[axis].count == nest.tile.unroll[axis]
-                && (tile.is_whole(axis) || nest.tile.vector == Some(axis))
-        };
-        if excesses.is_empty() || !(0..rank).all(is_full) || !tile.interior {
-            return self.axis(code, tile, rank, first, values);
-        }
-        let farthest = Size::greatest(excesses.iter().map(Size::abs));
-        let mut usual = tile.clone();
-        usual.usual_windows = axes.into_iter().collect();
-        let values = code.guarded(&[-&farthest], values, |code, values| self.axis(code, &usual, rank, first, values));
-        code.guarded(&[farthest - 1], values, |code, values| self.axis(code, tile, rank, first, values))
     }
 
     /// Takes the rows together through the terms that they all have, and one by one through those before and after.
@@ -193,13 +164,9 @@ impl Fold<'_> {
         let size = (self.accumulators.len() + self.nodes.len()) as i64 * if tile.interior { 1 } else { 4 };
         let calls = self.nodes.iter().any(|&id| matches!(nest.stage.body[id].node, Node::Call(..)));
         // Outside a loop, a `min` that loses NaN might be moved away from the test for that.
-        let is_usual = |axis: usize| tile.usual_windows.contains(axis);
-        let usual = Span::new(span.lo.clone(), USUAL_TAPS.into());
-        let span = if is_usual(axis) && nest.spans[axis].as_ref() == Some(span) { &usual } else { span };
-        let taps = nest.order[depth..].iter().try_fold(1, |taps, &axis| is_usual(axis).then_some(taps * USUAL_TAPS));
         let short = !calls
             && !self.optimistic
-            && nest.passes(depth).or(taps).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
+            && nest.passes(depth).is_some_and(|passes| passes.saturating_mul(size) <= UNROLL_BUDGET);
         let rest;
         let mut span = span;
         if depth + 1 == nest.order.len() && !short && self.groups_terms(tile, span) {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::analysis::Touch;
 use super::arithmetic::lane_of;
 use super::code::Code;
-use super::tile::{Edge, Tile};
+use super::tile::Tile;
 use crate::base::{self, Isa, ScalarType, Size};
 use crate::loops::{Access, Lane, Op, Part, Value};
 use crate::schedule::plan::View;
@@ -133,25 +133,23 @@ impl Tile<'_> {
             let value_at =
                 |step| values.iter().find(|(point, _)| *point == analysis.moved(corner, across, first + step));
             let rows: Vec<Value> = (0..count).filter_map(value_at).map(|(_, value)| *value).collect();
-            if self.is_whole(across) && self.channels(code, view, route, corner) == Some(count) {
+            if self.channels(code, view, route, corner) == Some(count) {
                 let address = code.address(&self.bytes(route, corner));
                 code.builder.store_channels(&rows, Access { address, element: view.element, part: Part::All });
                 continue;
             }
-            let part = match &self.cursors[across].edge {
-                Edge::Ragged(left) => {
-                    let wanted = (left - first as i64).at_most(count as i64);
-                    Part::Masked(code.lanes_nonnegative(&(wanted - 1), -1, lanes))
-                }
-                _ if count < lanes => Part::First(count as u8),
-                _ => Part::All,
-            };
-            let (start, active) = (self.bytes(route, corner), self.active_lanes(corner));
+            let part = if count < lanes { Part::First(count as u8) } else { Part::All };
+            let (mut bytes, active) = (self.bytes(route, corner), self.active_lanes(corner));
             for (row, column) in (0..).zip(code.builder.transpose(&rows)) {
+                // Each address comes from the last. Those of all rows would be computed ahead, and fill the stack.
+                if stride.as_constant().is_none() {
+                    bytes = code.settled(&bytes);
+                }
                 code.when_positive(&[&active - row], |code| {
-                    let address = code.address(&(&start + &stride * row));
+                    let address = code.address(&bytes);
                     code.builder.store(column, Access { address, element: view.element, part });
                 });
+                bytes = bytes + &stride;
             }
         }
     }

@@ -10,7 +10,7 @@ use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
 use crate::base::{AxisSet, Isa, Size, Symbol};
 use crate::loops::{Inst, Value};
-use crate::schedule::plan::Span;
+use crate::schedule::plan::{Span, halves};
 use crate::tc::{ExprId, Node, Output};
 
 /// With more sizes of leftover than this, one piece of code serves them all.
@@ -108,17 +108,20 @@ impl Analysis<'_> {
         }
         if self.masks_last_vector(axis, span) {
             // A tile needs only a part of its last vector.
-            let before_last = width - lanes;
-            let tiles = code.settled(&(&span.len + (lanes - 1)).floor_div(width).at_least(0));
+            let mut tile = |code: &mut Code, first: Size, count: usize, carried| {
+                let edge = Edge::Ragged(&span.len - (&first + (count as i64 - 1)) * lanes);
+                visit(code, Cursor { start: first * lanes + &span.lo, count, edge }, carried)
+            };
+            let vectors = span.len.ceil_div(lanes).at_least(0);
+            let tiles = code.settled(&vectors.floor_div(count as i64));
             let carried = code.repeat(&tiles, carried, |code, done, carried| {
                 self.heed_stop(code, axis);
-                let edge = Edge::Ragged(&span.len - &done * width - before_last);
-                visit(code, Cursor { start: done * width + &span.lo, count, edge }, carried)
+                tile(code, done * count as i64, count, carried)
             });
-            let left = &span.len - &tiles * width;
-            return code.repeat(&left.ceil_div(lanes), carried, |code, done, carried| {
-                let start = &tiles * width + &done * lanes + &span.lo;
-                visit(code, Cursor { start, count: 1, edge: Edge::Ragged(&left - done * lanes) }, carried)
+            let first = tiles * count as i64;
+            let left = code.settled(&(vectors - &first));
+            return in_one_tile(code, count, &left, carried, |code, count, carried| {
+                tile(code, first.clone(), count, carried)
             });
         }
         let whole = if span.longest().is_some_and(|most| most < width) { 0.into() } else { span.len.floor_div(width) };
@@ -147,16 +150,16 @@ impl Analysis<'_> {
             None => code.guarded(&[&left - 1, &span.len - 1], carried, |code, carried| {
                 let [start, left] = [start, left].map(|size| code.settled(&size));
                 if lanes == 1 && !stage.reductions.is_empty() && !stage.axes[axis].reduced {
-                    let rows = Cursor { start: start.clone(), count, edge: Edge::Ragged(left.clone()) };
-                    if !self.nest.has_few_rows || !stage.is_contraction() {
-                        return visit(code, rows, carried);
-                    }
-                    let row = Cursor { start, count: 1, edge: Edge::Whole };
-                    let carried = code.guarded(&[-&left + 1], carried, |code, carried| visit(code, row, carried));
-                    if count == 2 {
-                        return carried;
-                    }
-                    return code.guarded(&[left - 2], carried, |code, carried| visit(code, rows, carried));
+                    let mut rows = |code: &mut Code, start: Size, count, carried| {
+                        visit(code, Cursor { start, count, edge: Edge::Whole }, carried)
+                    };
+                    // A companion starts its sums afresh in the first block, so a block must be one tile.
+                    return match self.nest.companion {
+                        Some(_) => in_one_tile(code, count, &left, carried, |code, count, carried| {
+                            rows(code, start.clone(), count, carried)
+                        }),
+                        None => in_halves(code, count, &Span::new(start, left), carried, rows),
+                    };
                 }
                 let passes = if count == 1 { 1.into() } else { left.ceil_div(lanes) };
                 let (exact, last) = (span.len.floor_rem(lanes) == 0.into(), &span.lo + &span.len - lanes);
@@ -192,8 +195,7 @@ impl Analysis<'_> {
             && nest.tile.unroll[axis] > 1
             && span.lengths.is_none()
             && !nest.stage.axes[axis].reduced
-            && self.interior.is_empty()
-            && nest.windows.is_empty()
+            && self.interior.iter().all(|condition| !condition.axes().contains(axis))
             && nest.narrow.is_none()
             && nest.stage.is_contraction()
     }
@@ -334,6 +336,44 @@ fn known_vectors(span: &Span, lanes: i64) -> Option<i64> {
     let vectors = span.most.ceil_div(lanes).as_constant().filter(|vectors| (1..=MOST).contains(vectors))?;
     let is_dynamic = span.lengths.is_none() && !span.len.any_symbol(|symbol| !matches!(symbol, Symbol::Size(_)));
     (lanes > 1 && is_dynamic && (&span.len - (vectors - 1) * lanes).is_nonnegative(&[])).then_some(vectors)
+}
+
+/// Visits what is `left` after whole tiles of some count as one tile, with code for each number that may be.
+fn in_one_tile(
+    code: &mut Code,
+    count: usize,
+    left: &Size,
+    carried: Vec<Value>,
+    mut visit: impl FnMut(&mut Code, usize, Vec<Value>) -> Vec<Value>,
+) -> Vec<Value> {
+    (1..count).fold(carried, |carried, count| {
+        let excess = left - count as i64;
+        code.sometimes(&[-&excess, excess], carried, |code, carried| visit(code, count, carried))
+    })
+}
+
+/// Visits what is `left` after whole tiles of some count in ever smaller ones. `visit` gets the start and count of each.
+fn in_halves(
+    code: &mut Code,
+    count: usize,
+    left: &Span,
+    mut carried: Vec<Value>,
+    mut visit: impl FnMut(&mut Code, Size, usize, Vec<Value>) -> Vec<Value>,
+) -> Vec<Value> {
+    let end = &left.lo + &left.len;
+    let mut len = left.len.clone();
+    for (larger, count) in [count].into_iter().chain(halves(count)).tuple_windows() {
+        let width = count as i64;
+        let start = code.settled(&(&end - &len));
+        carried = code.sometimes(&[&len - width], carried, |code, carried| {
+            let tiles = if larger == 2 * count { 1.into() } else { len.floor_div(width) };
+            code.repeat_at_least_once(&tiles, carried, |code, done, carried| {
+                visit(code, done * width + &start, count, carried)
+            })
+        });
+        len = code.settled(&len.floor_rem(width));
+    }
+    carried
 }
 
 /// Visits a range that keeps changing, `count` terms or one vector at a time. A second loop for the odd terms would be

@@ -7,7 +7,7 @@ use super::analysis::Analysis;
 use super::arithmetic::lane_of;
 use super::code::Code;
 use super::trouble::{Culprit, Trouble};
-use crate::base::{AxisSet, Builtin, Place, ScalarType, Size, Symbol};
+use crate::base::{Builtin, Place, ScalarType, Size, Symbol};
 use crate::loops::{Condition, Lane, Op, Part, Type, Value, math};
 use crate::schedule::plan::Span;
 use crate::schedule::route::small_step;
@@ -24,7 +24,7 @@ pub enum Edge {
     /// Its last vector is moved back by this many lanes, to end with the range. Some points are computed twice.
     Back(u8),
     /// Only this many of its points are, if that is fewer than it has. Vectors are masked, and otherwise the
-    /// last point of the range is repeated.
+    /// last term of a reduction is repeated.
     Ragged(Size),
 }
 
@@ -58,8 +58,6 @@ pub struct Tile<'a> {
     pub interior: bool,
     /// Whether its reductions have run once already.
     pub is_rerun: bool,
-    /// The windows of unknown length that have been found to have the usual one.
-    pub usual_windows: AxisSet,
     /// The errors of nodes that may not be needed, each with its point.
     pub troubles: Vec<(ExprId, usize, Trouble)>,
     /// By slot, where a padded load is in bounds.
@@ -89,7 +87,6 @@ impl<'a> Tile<'a> {
             tested: false,
             interior: false,
             is_rerun: false,
-            usual_windows: AxisSet::EMPTY,
             troubles,
             inside,
             corners,
@@ -139,10 +136,7 @@ impl<'a> Tile<'a> {
                 (position * tile.lanes as i64 - i64::from(*back)).into()
             }
             _ if tile.vector == Some(axis) => (position * tile.lanes as i64).into(),
-            Edge::Ragged(left) if position > 0 && self.analysis.nest.stage.axes[axis].reduced => {
-                (left - 1).at_least(0).at_most(position)
-            }
-            Edge::Ragged(left) if position > 0 => (left - 1).at_most(position),
+            Edge::Ragged(left) if position > 0 => (left - 1).at_least(0).at_most(position),
             _ => position.into(),
         }
     }

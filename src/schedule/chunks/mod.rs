@@ -232,7 +232,7 @@ impl Splitter<'_> {
             |tensor: TensorId| self.func.tensors[tensor].shape.iter().map(|one| self.guess.value(one)).product::<f64>();
         let reads: f64 = stage.term_reads().map(|read| read.tensor).unique().map(elements).sum();
         stage.is_contraction()
-            && (0..stage.axes.len()).any(|axis| !stage.slides_along(axis).is_empty())
+            && (0..stage.axes.len()).any(|axis| !stage.slides_along(axis).is_empty() && !stage.is_window(axis))
             && reads >= fitted::LEAST_ROW_PASS.max(fitted::READS_PER_RESULT * results)
             && stage.parallel_axes().iter().all(|axis| stage.divisors(axis).is_empty())
             && stage.parallel_rank() < MAX_RANK

@@ -36,7 +36,7 @@ pub struct Profile<'a> {
     /// The axes that share a subscript with a window.
     pub sliding: AxisSet,
     /// The reduction axes that slide but are no windows, as those of the image in a filter's gradient do.
-    images: AxisSet,
+    pub images: AxisSet,
     /// The parallel axes that they slide along.
     taps: AxisSet,
     /// The axes that may have more than one value.

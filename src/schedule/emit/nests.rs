@@ -17,7 +17,6 @@ pub fn of(cx: &Context, workspace: &mut Workspace, tensors: &Tensors, member: &M
     let windows = job.windows();
     let plain = Nest::plain(views, job.stage, job.spans, member.order.clone(), member.inner.tile.clone());
     let mut nest = Nest { windows, when: job.when, is_regrouped: job.is_regrouped, ..plain };
-    nest.has_few_rows = workspace.has_few_rows();
     nest.views.values().for_each(|view| workspace.uses(view));
     nest.sums = room_for_sums(workspace, &nest, cx.target);
     nest.streams = outgrows_caches(&nest.views[&nest.stage.outputs[0].tensor], cx.target);

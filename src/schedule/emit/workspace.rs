@@ -135,11 +135,6 @@ impl<'a> Workspace<'a> {
         emitted
     }
 
-    /// Whether the current step runs only while some sizes count few rows.
-    pub fn has_few_rows(&self) -> bool {
-        !self.few.is_empty()
-    }
-
     /// Records that the current step uses a view's buffer. A temporary that no step uses takes no room.
     pub fn uses(&mut self, view: &View) {
         view.base.for_each_symbol(|address| {

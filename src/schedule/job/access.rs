@@ -105,3 +105,12 @@ pub fn by_distance(axes: AxisSet, accesses: &[Access]) -> Vec<usize> {
     order.sort_by(|a, b| b.0.total_cmp(&a.0));
     order.into_iter().map(|(_, axis)| axis).collect()
 }
+
+/// A job's reduction axes, outermost first. Windows of unknown length cannot be unrolled, and would make short inner
+/// loops, so they go outside any other axis.
+pub fn reductions_by_distance(job: &Job, accesses: &[Access]) -> Vec<usize> {
+    let open_windows = job.windows().filter(|&axis| job.has_unknown_length(axis));
+    let mut order = by_distance(job.reduced_axes(), accesses);
+    order.sort_by_key(|&axis| !open_windows.contains(axis));
+    order
+}

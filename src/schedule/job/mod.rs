@@ -23,7 +23,7 @@ pub mod words;
 
 use cranelift_entity::EntityRef;
 
-pub use self::access::{Access, by_distance};
+pub use self::access::{Access, by_distance, reductions_by_distance};
 use self::demand::Demand;
 use self::pieces::Piece;
 use self::skip::Skip;
@@ -127,6 +127,11 @@ impl Job {
     fn with_chunk(&self, axes: AxisSet) -> AxisSet {
         let is_cut = |axis: usize| self.spans[axis].as_ref().is_some_and(Span::follows_chunk);
         if axes.iter().any(is_cut) { axes | self.chunk_axes() } else { axes }
+    }
+
+    /// Whether an axis has one length throughout, which only a call will tell.
+    pub fn has_unknown_length(&self, axis: usize) -> bool {
+        self.spans[axis].as_ref().is_some_and(|span| span.lengths.is_none())
     }
 
     /// The reduction axes that are sliding windows.

@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Access, Job, by_distance};
+use super::{Access, Job, by_distance, reductions_by_distance};
 use crate::schedule::fitted;
 use crate::schedule::plan::{Span, Views};
 use crate::schedule::route::small_step;
@@ -200,7 +200,7 @@ impl Operand {
         let window = self.window.and_then(|id| window_subscripts(stage.body[id].node.as_load()?));
         let steps_by_one = |size: &Size| along.is_none_or(|axis| matches!(small_step(size, axis), Some(0 | 1)));
         let mut subscripts = window.filter(|all| all.iter().all(steps_by_one)).unwrap_or_else(|| {
-            let loops = [stage.parallel_axes(), job.reduced_axes()].map(|axes| by_distance(axes, accesses));
+            let loops = [by_distance(stage.parallel_axes(), accesses), reductions_by_distance(job, accesses)];
             loops.concat().into_iter().filter(|&axis| self.axes.contains(axis)).map(Size::axis).collect()
         });
         subscripts.retain(|size| size.has_axes());

@@ -1,7 +1,7 @@
 //! Chooses the order of a nest's loops.
 
 use crate::schedule::cost::Profile;
-use crate::schedule::job::{Access, by_distance};
+use crate::schedule::job::{Access, by_distance, reductions_by_distance};
 use crate::schedule::plan::{MAX_TAPS, RegisterTile, Span};
 
 /// The reduction axes, outermost first. A vector axis is innermost, and ranges that depend on others keep their order.
@@ -10,7 +10,7 @@ pub fn reductions(profile: &Profile, vector: Option<usize>) -> Vec<usize> {
     let keeps_order = job.spans.contains(&None) || job.stage.folds_in_order();
     let mut order = match keeps_order {
         true => job.reduced_axes().iter().collect(),
-        false => by_distance(job.reduced_axes(), &profile.accesses),
+        false => reductions_by_distance(job, &profile.accesses),
     };
     let movable = |axis: usize| job.spans[axis].is_some() && !job.long_axes().contains(axis);
     // In a plain filter the rows of a tile can share the loads of the innermost window, unless it slides along the

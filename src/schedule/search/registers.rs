@@ -174,7 +174,7 @@ impl Search<'_> {
     fn shapes(&self, cost: &NestCost) -> Vec<TileShape> {
         let profile = self.profile;
         let unrolls = |axis: Option<usize>, counts: &[usize]| {
-            let fits = |count: &usize| *count == 1 || axis.is_some_and(|axis| *count as f64 <= cost.steps(axis));
+            let fits = |count: &usize| *count == 1 || axis.is_some_and(|axis| *count as f64 <= cost.most_steps(axis));
             counts.iter().copied().filter(fits).map(|count| Unroll { axis, count }).collect_vec()
         };
         let has_copies = cost.innermost.is_some_and(|axis| !profile.pinned.contains(axis));

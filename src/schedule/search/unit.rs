@@ -10,7 +10,7 @@ use crate::schedule::buffers::{blank_view, tile_layout};
 use crate::schedule::job::{Job, Tensors, pieces};
 use crate::schedule::plan::{Span, View};
 use crate::schedule::stages::{add_load, bare, epilogue, reductions_into};
-use crate::schedule::{Advice, fitted, short_rows};
+use crate::schedule::{Advice, fitted, variants};
 use crate::tc::sharing::Reach;
 use crate::tc::{MAX_RANK, Output, Subscript, Tensor};
 
@@ -85,7 +85,7 @@ impl Unit {
     /// Adds a job: as one member, or as its reductions and then its epilogue.
     pub(super) fn add(&mut self, cx: &Context, mut job: Job, reaches: Vec<Reach>, constraint: Constraint) {
         if let Some((size, values)) = &cx.hints.short {
-            short_rows::bound(&mut job, *size, values);
+            variants::bound(&mut job, *size, values);
         }
         if let Some(excess) = job.excess.take() {
             let own_axes: AxisSet = excess.stage.outputs[0].subscripts.iter().map(Subscript::axes).collect();

@@ -243,14 +243,40 @@ fn a_period_need_not_divide_the_length() {
 }
 
 #[test]
-fn windows_of_three_are_unrolled() {
-    let source =
-        "def f(float(C, H, W) X, float(F, C, R, S) K) -> (Y) { Y(f, y, x) +=! X(c, y + r, x + s) * K(f, c, r, s) }";
-    let sizes = ["R=3, S=3", "R=3, S=2", "R=4, S=3", "R=0, S=3"].map(|taps| format!("C=2, H=9, W=29, F=17, {taps}"));
-    loops(&sizes.each_ref().map(String::as_str), source);
+fn the_usual_filters_get_schedules_of_their_own() {
+    let dense = "Y(f, y, x) +=! X(c, y + r, x + s) * K(f, c, r, s)";
+    let depthwise = "Y(c, y, x) +=! X(c, y + r, x + s) * K(0, c, r, s)";
+    for (body, sides) in [(dense, "3"), (depthwise, "3, 5")] {
+        let source = format!("def f(float(C, H, W) X, float(F, C, R, S) K) -> (Y) {{ {body} }}");
+        let sizes = ["R=3, S=3", "R=5, S=5", "R=3, S=5", "R=4, S=3", "R=0, S=3"];
+        let cases = sizes.map(|taps| case(&format!("C=2, H=9, W=29, F=17, {taps}"), &source));
+        for isa in [Isa::Avx2, Isa::Avx512] {
+            let options = Options::new().isa(isa).all_dynamic();
+            let kernel = Program::parse(&source).unwrap().kernel_with("f", &options).unwrap();
+            let text = cases[0].call(&kernel).unwrap().explain().unwrap().to_string();
+            assert!(text.contains(&format!("other loops run if R = S is {sides}\n")), "{text}");
+        }
+        assert_all_agree(&cases, &Options::new().all_dynamic());
+    }
+}
+
+/// Checks the answers of one kernel to some cases.
+fn assert_all_agree(cases: &[Case], options: &Options) {
+    let kernel = Program::parse(&cases[0].source).unwrap().kernel_with("f", options).unwrap();
+    for case in cases {
+        let expected = case.run(&Options::new().interpret(true)).unwrap();
+        assert_close(&case.run_kernel(&kernel, case.inputs(&kernel).unwrap()).unwrap(), &expected, &case.source);
+    }
+}
+
+#[test]
+fn what_whole_tiles_leave_over_goes_in_smaller_ones() {
+    let source = "def f(float(M, K) A, float(K, N) B) -> (Y) { Y(m, n) +=! A(m, k) * B(k, n) }";
+    let cases: Vec<Case> = (13..29).map(|m| case(&format!("M={m}, K=3, N={}", 9 * m - 110), source)).collect();
+    assert_all_agree(&cases, &Options::new().all_dynamic());
     let assembly = assembly_for_any_size(source);
-    let between_jumps = assembly.split("  j").map(|run| run.matches("vfmadd").count());
-    assert!(between_jumps.max() >= Some(9 * 8), "{assembly}");
+    let products: Vec<usize> = assembly.split("  j").map(|run| run.matches("vfmadd").count()).collect();
+    assert!([12, 6, 1].iter().all(|count| products.contains(count)), "{products:?}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod stalls;
 
 use cranelift_entity::EntityRef;
 use itertools::{Itertools, iproduct};
+use smallvec::{SmallVec, smallvec};
 
 use self::stalls::Stalls;
 use super::work::{self, Work};
@@ -12,6 +13,7 @@ use crate::base::{AxisSet, Isa};
 use crate::schedule::fitted;
 use crate::schedule::job::Access;
 use crate::schedule::job::operands::{Operand, Pack};
+use crate::schedule::plan::halves;
 use crate::tc::{Combiner, ExprId, Node, Reduction};
 
 /// The costs that hold for every register tile with one vector axis.
@@ -146,6 +148,14 @@ impl<'a> NestCost<'a> {
         (self.profile.job.extents[axis] / if self.vector == Some(axis) { self.lanes as f64 } else { 1.0 }).ceil()
     }
 
+    /// How many a tile may take. A contraction whose length is guessed may well have more than it is likely to.
+    pub fn most_steps(&self, axis: usize) -> f64 {
+        let job = self.profile.job;
+        let is_open = job.spans[axis].as_ref().is_some_and(|span| span.longest().is_none());
+        let is_wide = is_open && self.written() == Some(axis) && job.stage.is_contraction();
+        self.steps(axis) * if is_wide { fitted::MORE_THAN_GUESSED } else { 1.0 }
+    }
+
     /// Whether the outputs are better computed in a loop of their own: they are much code, or would be scalar code.
     pub fn detaches(&self, shape: TileShape) -> bool {
         let job = self.profile.job;
@@ -278,11 +288,10 @@ impl<'a> NestCost<'a> {
         cycles
     }
 
-    /// A reduction of unknown length may well be short, and then what follows it counts for more.
+    /// A reduction of unknown length may well be short, and then what follows it counts for more. A chunk is not.
     fn epilogue_weight(&self) -> f64 {
         let job = self.profile.job;
-        let is_unknown = |axis: usize| job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_none());
-        match job.reduced_axes().iter().any(is_unknown) {
+        match job.reduced_axes().iter().any(|axis| job.has_unknown_length(axis)) && !job.chunked {
             true => (job.volume(job.reduced_axes()) / fitted::SHORT_REDUCTION).clamp(1.0, fitted::MOST_EPILOGUE_WEIGHT),
             false => 1.0,
         }
@@ -299,40 +308,55 @@ impl<'a> NestCost<'a> {
 
     /// The whole register tiles along an axis and the leftover ones: how many there are of each.
     fn tiles(&self, whole: Unroll) -> impl Iterator<Item = (f64, Unroll)> + Clone + use<> {
-        let count = whole.count as f64;
         let is_known = |axis: usize| self.profile.job.spans[axis].as_ref().is_some_and(|span| span.lengths.is_some());
-        let (full, leftovers, left) = match whole.axis {
-            None => (1.0, 0.0, 1),
+        let tiles: SmallVec<[(f64, usize); 5]> = match whole.axis {
+            None => smallvec![(1.0, 1)],
             Some(axis) if is_known(axis) => {
                 let steps = self.steps(axis);
-                ((steps / count).floor(), (steps % count).min(1.0), (steps % count) as usize)
+                let left = steps % whole.count as f64;
+                smallvec![((steps / whole.count as f64).floor(), whole.count), (left.min(1.0), left as usize)]
             }
-            Some(axis) => {
-                let (full, singles) = self.tiles_of_unknown_length(axis, count);
-                (full, singles, 1)
-            }
+            Some(axis) => self.tiles_of_unknown_length(axis, whole.count),
         };
-        [(full, whole), (leftovers, Unroll { count: left, ..whole })].into_iter().filter(|(many, _)| *many > 0.0)
+        tiles.into_iter().filter(|(many, _)| *many > 0.0).map(move |(many, count)| (many, Unroll { count, ..whole }))
     }
 
-    /// The expected whole tiles and single steps along an axis that may be short. Leftover vectors go one by one, and
-    /// leftover rows as a whole tile.
-    fn tiles_of_unknown_length(&self, axis: usize, count: f64) -> (f64, f64) {
-        let extent = self.profile.job.extents[axis];
-        let steps = self.steps(axis);
-        let is_reduced = !self.profile.parallel.contains(axis);
-        let is_reused = !is_reduced && self.operands.iter().any(|axes| !axes.contains(axis));
-        let chance = if is_reused && extent <= fitted::LONGEST_DOUBTED { fitted::CHANCE_OF_SHORT } else { 0.0 };
-        let short = if self.profile.sliding.contains(axis) { fitted::SHORT_SLIDE } else { fitted::SHORT }.min(extent);
-        let short_steps = (short * steps / extent).ceil();
+    /// How many tiles of each count to expect along an axis that may be short.
+    fn tiles_of_unknown_length(&self, axis: usize, count: usize) -> SmallVec<[(f64, usize); 5]> {
+        let profile = self.profile;
+        let extent = profile.job.extents[axis];
+        // Windows leave lengths that are not round.
+        let is_uneven = self.vector == Some(axis) && profile.sliding.contains(axis);
+        let steps = self.steps(axis) + if is_uneven { fitted::EMPTY_LANES } else { 0.0 };
+        let is_reduced = !profile.parallel.contains(axis);
+        let is_image = profile.images.contains(axis);
+        let is_doubted = is_image || !is_reduced && self.operands.iter().any(|axes| !axes.contains(axis));
+        let chance = if is_doubted && extent <= fitted::LONGEST_DOUBTED { fitted::CHANCE_OF_SHORT } else { 0.0 };
+        let short = if is_image || profile.sliding.contains(axis) { fitted::SHORT_SLIDE } else { fitted::SHORT };
+        let short = short.min(extent);
         let short_runs = chance * extent / short;
-        let long = (1.0 - chance) * steps / count;
-        if self.vector == Some(axis) || is_reduced {
-            let singles = fitted::LEFTOVER_VECTORS * (count - 1.0) + short_runs * (short_steps % count);
-            (long + short_runs * (short_steps / count).floor(), singles)
-        } else {
-            (long + short_runs * (short_steps / count).ceil() + fitted::LEFTOVER_ROWS * (1.0 - 1.0 / count), 0.0)
+        let mut short_steps = (short * self.steps(axis) / extent).ceil() as usize;
+
+        let is_masked = profile.target.isa == Isa::Avx512 && profile.job.stage.is_contraction();
+        let smaller = (1..count).rev().filter(|&width| match self.vector == Some(axis) {
+            _ if is_reduced => width == 1,
+            true => is_masked || width == 1,
+            false => halves(count).contains(&width),
+        });
+        let uneven = if count.is_power_of_two() { fitted::CHANCE_OF_LEFTOVERS } else { 1.0 };
+        let mut left: SmallVec<[usize; 16]> = (0..count).collect();
+        let mut tiles = SmallVec::new();
+        for width in [count].into_iter().chain(smaller) {
+            let leftovers = left.iter().map(|left| left / width).sum::<usize>() as f64 / count as f64;
+            let long = if width == count { (1.0 - chance) * steps / count as f64 } else { 0.0 };
+            let short = short_runs * (short_steps / width) as f64;
+            tiles.push((long + short + uneven * leftovers, width));
+            left.iter_mut().chain([&mut short_steps]).for_each(|left| *left %= width);
         }
+        // The leftovers are a part of the length, and not more of it.
+        let extra = uneven * (count - 1) as f64 / 2.0;
+        tiles.iter_mut().for_each(|(many, _)| *many *= steps / (steps + extra));
+        tiles
     }
 
     /// One run of a tile's innermost reduction loop.
@@ -347,8 +371,21 @@ impl<'a> NestCost<'a> {
         };
         let is_unrolled = self.steps(axis) <= fitted::UNROLLED_PASSES;
         passes.sum::<f64>()
+            + self.starting_a_short_loop(axis, shape)
             + mispredictions as f64 * self.profile.target.machine.misprediction
             + if is_unrolled { fitted::UNROLLED_LOOP_CYCLES } else { fitted::LOOP_CYCLES }
+    }
+
+    /// What that run loses if its length is not known, and may well be short.
+    fn starting_a_short_loop(&self, axis: usize, shape: TileShape) -> f64 {
+        let job = self.profile.job;
+        let is_image = self.profile.images.contains(axis);
+        let is_doubted = is_image || job.extents[axis] <= fitted::LONGEST_DOUBTED && job.stage.is_contraction();
+        if !is_doubted || !job.has_unknown_length(axis) {
+            return 0.0;
+        }
+        let empty_lanes = if self.vector == Some(axis) { fitted::SHORT_ROW_CYCLES * shape.points() } else { 0.0 };
+        empty_lanes + if is_image { fitted::IMAGE_ROW_CYCLES * shape.copies.count as f64 } else { 0.0 }
     }
 
     /// One pass of it.
