@@ -72,7 +72,9 @@ pub const SHORT_SLIDE: f64 = 12.0;
 pub const LONGEST_DOUBTED: f64 = 8.0 * SHORT;
 /// A contraction's tile may be this many times as wide as such an axis is guessed to be.
 pub const MORE_THAN_GUESSED: f64 = 2.0;
-/// How likely a long one is to leave something over from tiles of a power of two. Round lengths do not.
+/// But it has no more vectors than this, since each smaller number may need code of its own.
+pub const MOST_OPEN_VECTORS: f64 = 4.0;
+/// How likely a long axis is to leave something over from tiles of a power of two. Round lengths do not.
 pub const CHANCE_OF_LEFTOVERS: f64 = 0.5;
 /// The share of a vector that is empty at the end of each row, if windows slide along it.
 pub const EMPTY_LANES: f64 = 0.5;

@@ -45,6 +45,8 @@ pub struct Profile<'a> {
     pub few_rows: AxisSet,
     /// The parallel axes.
     pub parallel: AxisSet,
+    /// See [`Stage::is_contraction`](crate::tc::Stage::is_contraction).
+    pub is_contraction: bool,
     /// Whether its terms hold chains of dot products.
     pub has_chains: bool,
     /// For each axis, the loads that are made in runs if vectors lie along it: see [`runs_of_words`].
@@ -59,6 +61,7 @@ impl<'a> Profile<'a> {
         let windows = job.windows();
         let images = (job.reduced_axes() - windows).filter(|&axis| !stage.slides_along(axis).is_empty());
         Profile {
+            is_contraction: stage.is_contraction(),
             has_chains: stage.has_chains(),
             runs: (0..stage.axes.len()).map(|axis| runs_of_words(stage, &tensors.views, axis).concat()).collect(),
             images,

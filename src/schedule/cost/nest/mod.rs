@@ -150,10 +150,11 @@ impl<'a> NestCost<'a> {
 
     /// How many a tile may take. A contraction whose length is guessed may well have more than it is likely to.
     pub fn most_steps(&self, axis: usize) -> f64 {
-        let job = self.profile.job;
-        let is_open = job.spans[axis].as_ref().is_some_and(|span| span.longest().is_none());
-        let is_wide = is_open && self.written() == Some(axis) && job.stage.is_contraction();
-        self.steps(axis) * if is_wide { fitted::MORE_THAN_GUESSED } else { 1.0 }
+        let is_open = self.profile.job.spans[axis].as_ref().is_some_and(|span| span.longest().is_none());
+        match is_open && self.written() == Some(axis) && self.profile.is_contraction {
+            true => (self.steps(axis) * fitted::MORE_THAN_GUESSED).min(fitted::MOST_OPEN_VECTORS),
+            false => self.steps(axis),
+        }
     }
 
     /// Whether the outputs are better computed in a loop of their own: they are much code, or would be scalar code.
@@ -337,7 +338,7 @@ impl<'a> NestCost<'a> {
         let short_runs = chance * extent / short;
         let mut short_steps = (short * self.steps(axis) / extent).ceil() as usize;
 
-        let is_masked = profile.target.isa == Isa::Avx512 && profile.job.stage.is_contraction();
+        let is_masked = profile.target.isa == Isa::Avx512 && profile.is_contraction;
         let smaller = (1..count).rev().filter(|&width| match self.vector == Some(axis) {
             _ if is_reduced => width == 1,
             true => is_masked || width == 1,
@@ -380,7 +381,7 @@ impl<'a> NestCost<'a> {
     fn starting_a_short_loop(&self, axis: usize, shape: TileShape) -> f64 {
         let job = self.profile.job;
         let is_image = self.profile.images.contains(axis);
-        let is_doubted = is_image || job.extents[axis] <= fitted::LONGEST_DOUBTED && job.stage.is_contraction();
+        let is_doubted = is_image || job.extents[axis] <= fitted::LONGEST_DOUBTED && self.profile.is_contraction;
         if !is_doubted || !job.has_unknown_length(axis) {
             return 0.0;
         }
