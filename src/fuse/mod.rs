@@ -16,7 +16,6 @@ mod report;
 mod reuse;
 mod scan;
 mod separate;
-mod sequence;
 mod share;
 mod sides;
 mod simplify;

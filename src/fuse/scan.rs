@@ -10,8 +10,7 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::graph::Graph;
-use super::sequence::{carry, each, without_axis};
-use super::splice::{identity, replace_results, with_axes};
+use super::splice::{identity, replace_results, with_axes, without_axis};
 use crate::base::{AxisSet, Part, ScalarType, Size, Symbol};
 use crate::tc::{Axis, Binary, Body, Compare, Expr, ExprId, Func, Load, MAX_RANK, Node, Op, Output, Stage, Tensor};
 
@@ -112,7 +111,7 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
         ops.push(Op::Stage(func.fill(start, reduction.combiner.identity(wide))));
         let (tensor, base, subscripts) = (func.twin(start), Some(start), subscripts.clone());
         let mut total = Output { tensor, base, subscripts, unproved: 0, value: term, scatter: None };
-        carried.push(carry(func, &mut total, &mut ops));
+        carried.push(func.carry(&mut total, &mut ops));
         let old = update.body.add(read(carried[carried.len() - 1].before), wide, place);
         total.value = update.body.add(Node::Binary(reduction.combiner.operator(), old, term), wide, place);
         update.outputs.push(total.clone());
@@ -129,7 +128,7 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
     let total = parts.into_iter().reduce(|a, b| finish.body.add(Node::Binary(Binary::Add, a, b), wide, place))?;
     let total = converted(&mut finish.body, total, ty);
     replace_results(&mut finish, &[total]);
-    carried.extend(finish.outputs.iter_mut().map(|output| carry(func, output, &mut ops)));
+    carried.extend(finish.outputs.iter_mut().map(|output| func.carry(output, &mut ops)));
 
     let (step, range) = (func.new_step(), stage.axes[axis].interval()?);
     let point = if is_forward { Symbol::Step(step).into() } else { &range.first + &range.last - Symbol::Step(step) };
@@ -141,7 +140,7 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
         Op::Stage(without_axis(stage, axis, &point))
     };
     let body = [update, finish].map(at_point).into();
-    ops.push(each(&stage.axes[axis].name, step, range.first.clone()..range.last + 1, carried, body));
+    ops.push(Op::each(&stage.axes[axis].name, step, range.first.clone()..range.last + 1, carried, body));
     Some(ops)
 }
 

@@ -90,3 +90,12 @@ pub fn unless_empty(body: &mut Body, value: ExprId, lengths: &[Size], place: Pla
         add(Node::Select(has_terms, value, zero), ty)
     })
 }
+
+/// A stage at one value of an axis, which uses no axis itself.
+pub fn without_axis(mut stage: Stage, axis: usize, value: &Size) -> Stage {
+    let mut axes: Vec<Size> = (0..stage.axes.len() - 1).map(Size::axis).collect();
+    axes.insert(axis, value.clone());
+    stage.axes.remove(axis);
+    stage.substitute(|size| with_axes(size, &axes));
+    stage
+}

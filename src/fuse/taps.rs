@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::graph::Graph;
-use super::sequence::{carry, each, without_axis};
+use super::splice::without_axis;
 use crate::base::{AxisSet, Size, Symbol};
 use crate::tc::{Func, Guess, Load, Node, Op, Stage, Subscript};
 
@@ -79,7 +79,7 @@ pub fn by_taps(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>>
         }
         loops.push((range.name, step, length.ceil_div(width)));
     }
-    let carried = loops.iter().map(|_| carry(func, &mut stage.outputs[0], &mut ops)).collect_vec();
+    let carried = loops.iter().map(|_| func.carry(&mut stage.outputs[0], &mut ops)).collect_vec();
 
     let (output, place) = (&mut stage.outputs[0], stage.place);
     let ty = stage.body[output.value].ty;
@@ -88,7 +88,7 @@ pub fn by_taps(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>>
     output.value = stage.body.add(Node::Binary(combiner.operator(), old, output.value), ty, place);
     output.scatter = None;
     let around = |inner: Op, ((name, step, count), carried): ((String, u32, Size), _)| {
-        each(&name, step, 0.into()..count, vec![carried], vec![inner])
+        Op::each(&name, step, 0.into()..count, vec![carried], vec![inner])
     };
     ops.push(loops.into_iter().zip(carried.into_iter().rev()).fold(Op::Stage(stage), around));
     Some(ops)

@@ -10,7 +10,6 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::graph::Graph;
-use super::sequence::each;
 use super::splice::{identity, with_axes};
 use crate::base::{ScalarType, Size, Symbol, read_type};
 use crate::ir::OpId;
@@ -75,7 +74,7 @@ pub fn tiled(func: &mut Func, sweep: &For) -> Option<Vec<Op>> {
         Carried { init: std::mem::replace(&mut carried.init, result), before, after, result }
     };
     let carried = rest.carried.iter_mut().zip(befores).zip(current).map(carry).collect();
-    let several = each(&sweep.name, func.new_step(), 0.into()..count, carried, body);
+    let several = Op::each(&sweep.name, func.new_step(), 0.into()..count, carried, body);
     Some([several].into_iter().chain(has_rest.then_some(Op::For(rest))).collect())
 }
 

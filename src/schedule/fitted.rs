@@ -405,7 +405,9 @@ pub const POINTS_PER_PARTIAL: f64 = 128.0;
 pub const MOST_CHUNKS: i64 = 1024;
 /// To cut an inner axis for the sake of more chunks, each must keep runs of this many points.
 pub const SHORTEST_CHUNK_RUN: f64 = 4096.0;
-/// So few chunks that read no element twice are better than many that do.
+/// A chunk should keep this many points of each row that it cuts: a few vectors.
+pub const SHORTEST_CHUNK_ROW: f64 = 64.0;
+/// So few chunks that read no element twice, or that keep such rows, are better than many that do not.
 pub const FEWEST_CHUNKS_APART: f64 = 8.0;
 /// A scatter gets up to this many private copies of its tensor before its chunks grow longer.
 pub const FIRST_COPIES: i64 = 8;

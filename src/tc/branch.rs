@@ -4,6 +4,8 @@
 //! y2 = c ? f(y0) : y0        c2, y2 = while [0, 1] carrying(c1 = c, y1 = y0) { yield(c1, f(y1)) }
 //! ```
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::{Axis, Carried, Expr, For, Func, Load, Node, Op, Output, Param, Stage, Subscript, Tensor, TensorId};
@@ -19,6 +21,21 @@ pub struct Update {
     pub then: TensorId,
     /// Its value after the branch, which this defines.
     pub result: TensorId,
+}
+
+impl Op {
+    /// A loop with no condition.
+    pub fn each(name: &str, step: u32, range: Range<Size>, carried: Vec<Carried>, body: Vec<Op>) -> Op {
+        Op::For(For {
+            name: name.to_owned(),
+            step,
+            lo: range.start,
+            hi: range.end,
+            is_conditional: false,
+            carried,
+            body,
+        })
+    }
 }
 
 impl For {
@@ -70,6 +87,20 @@ impl Func {
         stage.outputs[0].value = stage.body.add_folded(value, stage.place);
         stage.compact();
         stage
+    }
+
+    /// Makes an output update a tensor that a loop carries from its base to its old value. If it has no base, a stage that
+    /// makes zeros is added to `ops`.
+    pub fn carry(&mut self, output: &mut Output, ops: &mut Vec<Op>) -> Carried {
+        let result = output.tensor;
+        let init = output.base.unwrap_or_else(|| {
+            let zeros = self.twin(result);
+            ops.push(Op::Stage(self.fill(zeros, 0)));
+            zeros
+        });
+        let [before, after] = [(); 2].map(|()| self.twin(result));
+        (output.base, output.tensor) = (Some(before), after);
+        Carried { init, before, after, result }
     }
 
     /// An operation that runs `body` if the bool scalar `condition` is true.

@@ -19,6 +19,8 @@ pub struct Machine {
     pub(crate) l2_bytes: f64,
     /// A tensor of more bytes than this comes from memory: about a third of a last-level cache, which is shared.
     pub(crate) cached_bytes: f64,
+    /// Whether a core waits for its last-level cache much as it does for memory.
+    pub(crate) has_far_cache: bool,
     /// A cache line.
     pub(crate) line_bytes: f64,
     /// The width of the vector units. A wider vector passes through them in parts.

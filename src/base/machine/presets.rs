@@ -1,6 +1,6 @@
 //! The figures of each kind of core. Where a core comes with several sizes of cache, they are those of a common chip.
 //!
-//! The bandwidths and `cached_bytes` are estimates. Only Zen 3 and Zen 5 have been timed.
+//! The bandwidths and `cached_bytes` are estimates. Only Zen 3, Zen 5 and Ice Lake have been timed.
 
 use super::Machine;
 
@@ -28,6 +28,7 @@ impl Machine {
         l1_bytes: 32.0 * KIB,
         l2_bytes: 512.0 * KIB,
         cached_bytes: 12.0 * MIB,
+        has_far_cache: false,
         line_bytes: 64.0,
         datapath_bytes: 32.0,
         arithmetic_pipes: 2.0,
@@ -48,6 +49,7 @@ impl Machine {
         l1_bytes: 32.0 * KIB,
         l2_bytes: 256.0 * KIB,
         cached_bytes: 4.0 * MIB,
+        has_far_cache: false,
         line_bytes: 64.0,
         datapath_bytes: 32.0,
         arithmetic_pipes: 2.0,
@@ -72,6 +74,7 @@ impl Machine {
         name: "skylake-avx512",
         l2_bytes: MIB,
         cached_bytes: 12.0 * MIB,
+        has_far_cache: true,
         datapath_bytes: 64.0,
         l2_bandwidth: 48.0,
         far_bandwidth: 8.0,
@@ -92,6 +95,7 @@ impl Machine {
         l1_bytes: 64.0 * KIB,
         l2_bytes: MIB,
         cached_bytes: 12.0 * MIB,
+        has_far_cache: false,
         line_bytes: 64.0,
         datapath_bytes: 16.0,
         arithmetic_pipes: 2.0,
@@ -116,6 +120,7 @@ impl Machine {
         l1_bytes: 128.0 * KIB,
         l2_bytes: 3.0 * MIB,
         cached_bytes: 8.0 * MIB,
+        has_far_cache: false,
         line_bytes: 128.0,
         datapath_bytes: 16.0,
         arithmetic_pipes: 4.0,

@@ -9,7 +9,6 @@ use smallvec::smallvec;
 use super::{Online, Scores, WeightedSum};
 use crate::base::{Builtin, Compare, ScalarType, Size, Symbol};
 use crate::fuse::feeders::feed;
-use crate::fuse::sequence::each;
 use crate::fuse::splice::{identity, replace_results};
 use crate::tc::{
     Binary, Carried, Combiner, ExprId, Func, Load, Node, Op, Output, Reduction, Stage, Subscript, Tensor, TensorId,
@@ -109,7 +108,7 @@ impl Online {
         let body = self.block(func, &start, width, Some(&befores), &afters);
         let carried = izip!(inits, befores, afters, &results);
         let carried = carried.map(|(init, before, after, &result)| Carried { init, before, after, result });
-        ops.push(each("block", step, 0.into()..later_blocks.into(), carried.collect(), body));
+        ops.push(Op::each("block", step, 0.into()..later_blocks.into(), carried.collect(), body));
         let mut means = results[MEANS..].iter().copied();
         for sum in &self.sums {
             let mean = if sum.is_total() { None } else { means.next() };

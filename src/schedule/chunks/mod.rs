@@ -115,7 +115,7 @@ impl Splitter<'_> {
         let mut done = Vec::new();
         for op in ops {
             match op {
-                Op::Stage(stage) if stage.is_scatter() => done.extend(self.scatter(stage).into_iter().map(Op::Stage)),
+                Op::Stage(stage) if stage.is_scatter() => done.extend(self.scatter(stage)),
                 Op::Stage(stage) => match self.producer(&stage, &done).or_else(|| self.row_pass(&stage, &done)) {
                     Some(leader) => self.follow(stage, leader, &mut done),
                     None => done.extend(self.narrow_reduction(stage).into_iter().map(Op::Stage)),
@@ -166,7 +166,11 @@ impl Splitter<'_> {
         // The chunks of an axis that slides would each read their neighbours' edges, but that beats parting short rows.
         let slides = |axis: usize| !stage.slides_along(axis).is_empty();
         let apart = find(&|axis| !slides(axis) && extents[axis] >= fitted::FEWEST_CHUNKS_APART);
+        let is_row = |load: &Load| load.subscripts.last().is_some_and(|last| last.axes().contains(axis));
+        let parts_rows =
+            stage.loads().all(|(_, load)| is_row(load)) && extents[axis] / wanted < fitted::SHORTEST_CHUNK_ROW;
         let apart = apart.filter(|&other| slides(axis) && Some(&other) != axes.last());
+        let apart = apart.or(find(&|axis| parts_rows && extents[axis] >= fitted::FEWEST_CHUNKS_APART));
         let axis = apart.unwrap_or(axis);
 
         let length = stage.axes[axis].length()?.at_least(0);
@@ -300,22 +304,52 @@ impl Splitter<'_> {
         [first, second]
     }
 
-    /// A scatter into a small tensor is made in private copies.
-    fn scatter(&mut self, stage: Stage) -> Vec<Stage> {
-        let output = stage.outputs[0].clone();
-        let Some(combiner) = output.combiner() else { return vec![stage] };
-        let tensor = self.func.tensors[output.tensor].clone();
+    /// A scatter into a small tensor is made in private copies. If sizes are dynamic, a call finds out whether it is small.
+    fn scatter(&mut self, stage: Stage) -> Vec<Op> {
+        let output = &stage.outputs[0];
+        let elements: Size = self.func.tensors[output.tensor].shape.iter().cloned().product();
+        let lengths = fixed_lengths(&stage).unwrap_or_default();
+        let points: Size = lengths.iter().map(|length| length.at_least(0)).product();
+        let spare = points.floor_div(2 * fitted::POINTS_PER_COPIED_ELEMENT as i64) - elements;
+        let is_open = !lengths.is_empty() && spare.as_constant().is_none() && spare.is_modest();
+        if !is_open || self.copies(&stage).is_none() {
+            return self.in_copies(stage, &1.into()).into_iter().map(Op::Stage).collect();
+        }
+        let is_small = (spare + 1).at_least(0).at_most(1);
+        let mut ops = Vec::new();
+        let [mut direct, mut copied] = [stage.clone(), stage];
+        direct.outputs[0].tensor = self.func.twin(direct.outputs[0].tensor);
+        copied.outputs[0].base = Some(direct.outputs[0].tensor);
+        let [first, second] = [&mut direct, &mut copied].map(|stage| self.func.carry(&mut stage.outputs[0], &mut ops));
+        let copied = self.in_copies(copied, &is_small).into_iter().map(Op::Stage).collect();
+        let mut once_if = |name: &str, holds: Size, carried, body| {
+            Op::each(name, self.func.new_step(), 0.into()..holds, vec![carried], body)
+        };
+        ops.push(once_if("direct", -&is_small + 1, first, vec![Op::Stage(direct)]));
+        ops.push(once_if("copied", is_small, second, copied));
+        ops
+    }
 
-        let elements: f64 = tensor.shape.iter().map(|extent| self.guess.value(extent)).product();
-        let most = ((self.guess.points(&stage) / (fitted::POINTS_PER_COPIED_ELEMENT * elements.max(1.0))) as i64)
-            .min(fitted::FIRST_COPIES);
+    /// The chunks of a scatter that has private copies, if those are likely to pay.
+    fn copies(&self, stage: &Stage) -> Option<(Stage, Size, Chunking)> {
+        let shape = &self.func.tensors[stage.outputs[0].tensor].shape;
+        let elements: f64 = shape.iter().map(|extent| self.guess.value(extent)).product();
+        let most = (self.guess.points(stage) / (fitted::POINTS_PER_COPIED_ELEMENT * elements.max(1.0))) as i64;
+        let may_copy = stage.outputs[0].combiner().is_some() && shape.len() < MAX_RANK && !stage.writes_in_order();
+        (most >= 2 && may_copy).then_some(())?;
+        let first = 1 << most.min(fitted::FIRST_COPIES).ilog2();
+        self.chunk(stage, 0..stage.parallel_rank(), first, &shape.iter().cloned().product())
+    }
+
+    /// The stages that make a scatter in those copies, or else it alone. They run only if `runs` is 1, and not 0.
+    fn in_copies(&mut self, stage: Stage, runs: &Size) -> Vec<Stage> {
+        let output = stage.outputs[0].clone();
+        let Some(((mut cut, count, chunking), combiner)) = self.copies(&stage).zip(output.combiner()) else {
+            return vec![stage];
+        };
+        let tensor = self.func.tensors[output.tensor].clone();
         let rank = tensor.shape.len();
-        let chunks = (most >= 2 && rank < MAX_RANK && !stage.writes_in_order())
-            .then(|| {
-                self.chunk(&stage, 0..stage.parallel_rank(), 1 << most.ilog2(), &tensor.shape.iter().cloned().product())
-            })
-            .flatten();
-        let Some((mut cut, count, chunking)) = chunks else { return vec![stage] };
+        let count = count * runs;
         let [empty, full] = [(); 2].map(|()| self.partial(&tensor.name, tensor.element, tensor.shape.clone(), &count));
         (cut.outputs[0].base, cut.outputs[0].tensor) = (Some(empty), full);
         self.chunks.stages.insert(full, chunking);

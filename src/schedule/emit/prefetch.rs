@@ -17,8 +17,10 @@ use crate::tc::{Guess, Load, Subscript, all_exact};
 pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess, machine: &Machine) {
     let mut nests: Vec<&mut Nest> =
         body.iter_mut().filter_map(|step| if let Step::Nest(nest) = step { Some(&mut **nest) } else { None }).collect();
-    // From a cache, the processor's own prefetcher keeps up.
-    let is_large = |view: &View| !view.slack && view.likely_bytes(guess) > machine.cached_bytes;
+    // From a cache, the processor's own prefetcher keeps up. But it rests while built-ins run, and a far cache with it.
+    let is_idle = machine.has_far_cache && nests.iter().any(|nest| calls_in_each_lane(nest));
+    let near_bytes = if is_idle { fitted::SURELY_UNCACHED * machine.l2_bytes } else { machine.cached_bytes };
+    let is_large = |view: &View| !view.slack && view.likely_bytes(guess) > near_bytes;
     let weight = |at: &usize| {
         let body = &nests[*at].stage.body;
         body.iter()
@@ -47,6 +49,15 @@ pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess, machine: &Machine)
     addresses.sort_unstable();
     addresses.dedup();
     nests[busiest].prefetches = addresses;
+}
+
+/// Whether a nest calls a built-in at each of its points.
+fn calls_in_each_lane(nest: &Nest) -> bool {
+    let body = &nest.stage.body;
+    let used = body.axes_used(AxisSet::EMPTY);
+    body.iter()
+        .zip(used)
+        .any(|((_, expr), axes)| builtin(&expr.node, expr.ty).is_some() && moving_axes(nest).is_subset(axes))
 }
 
 /// The writes or the reads of a nest that are consecutive along its vectors and use all its axes.

@@ -17,7 +17,7 @@ use crate::tc::{For, Node, Op, Stage};
 
 /// Why fusion did not offer a loop to be sliced, unless that is not worth saying.
 pub fn obstacle(cx: &Context, sequence: &For) -> Option<String> {
-    let is_branch = &sequence.hi - &sequence.lo == 1.into();
+    let is_branch = (&sequence.lo - &sequence.hi + 1).is_nonnegative(&[]);
     (cx.is_threaded() && !is_branch).then_some(())?;
     Some(independent_axes(sequence).err().map_or("fusion is off".to_owned(), |obstacle| describe(cx, obstacle)))
 }

@@ -280,6 +280,19 @@ fn what_whole_tiles_leave_over_goes_in_smaller_ones() {
 }
 
 #[test]
+fn a_scatter_has_private_copies_only_in_calls_where_its_table_is_small() {
+    let source = "def f(float(N, D) X, int32(N) At, size V) -> (float(V, D) Y) { Y(At(n) % V, d) +=! X(n, d) }";
+    let cases = ["N=9000, D=9, V=5", "N=300, D=9, V=2000", "N=0, D=9, V=3"].map(|sizes| case(sizes, source));
+    assert_all_agree(&cases, &Options::new().all_dynamic());
+    let kernel = kernel(&cases[0]);
+    let [small, large] = [(9000, 5), (300, 2000)].map(|(rows, table)| {
+        let (x, at) = (Array2::<f32>::zeros((rows, 9)), Array1::<i32>::zeros(rows));
+        kernel.prepare((&x, &at, table), &mut Array2::<f32>::zeros((table, 9))).unwrap().workspace_bytes
+    });
+    assert!(small >= 2 * 4 * 9 * 5 && large < 4 * 9 * 2000, "{small} and {large}");
+}
+
+#[test]
 fn the_taps_of_a_filters_gradient_are_taken_to_be_few() {
     let source = "def f(float(N, C, H, W) X, float(N, O, P, Q) G) -> (D) {
         D(o, c, r, s) +=! X(n, c, y + r, x + s) * G(n, o, y, x) }";

@@ -43,3 +43,16 @@ fn an_object_is_planned_for_its_system_unless_a_machine_is_named() {
         assert!(by_default != object(triple, Options::new().machine(Machine::SKYLAKE)));
     }
 }
+
+#[test]
+fn rows_are_asked_for_early_from_a_far_cache_while_built_ins_run() {
+    let asks = |body: &str, machine: Machine| {
+        let source = format!("def f(float(N, D) X) -> (Y) {{ {body}  Z(n) +=! E(n, d)  Y(n, d) = E(n, d) / Z(n) }}");
+        let kernel = Program::parse(&source).unwrap().kernel_with("f", &Options::new().machine(machine)).unwrap();
+        case("N=1024, D=1024", &source).call(&kernel).unwrap().emit(tcomp::Stage::Loops).unwrap().contains("prefetch")
+    };
+    let softmax = "M(n) max=! X(n, d)  E(n, d) = exp(X(n, d) - M(n))";
+    assert!(asks(softmax, Machine::SKYLAKE_AVX512));
+    assert!(!asks(softmax, Machine::ZEN5));
+    assert!(!asks("E(n, d) = abs(X(n, d))", Machine::SKYLAKE_AVX512));
+}

@@ -171,6 +171,14 @@ fn sums_of_rows_and_of_columns_share_one_pass() {
 }
 
 #[test]
+fn chunks_keep_whole_vectors_of_a_row() {
+    let source = "def f(float(C, H, W, N) X, float(C, P, Q, N) G) -> (D) {
+        D(c, r, s) +=! X(c, y + r, x + s, n) * G(c, y, x, n) }";
+    let has_long_vectors = |nest: &Nest| nest.stage.axes.len() == 7 && nest.tile.lanes >= 4;
+    assert_fires(&case("C=18, H=23, W=20, P=21, Q=18, N=457", source), any_nest(has_long_vectors));
+}
+
+#[test]
 fn the_patches_of_a_scatter_exist_a_tile_at_a_time() {
     let source = "def f(float(N, O, H, W) G, float(O, C, 3, 3) K) -> (float(N, C, 2 * H + 1, 2 * W + 1) X) {
         X(n, c, 2 * y + r, 2 * x + s) +=! G(n, o, y, x) * K(o, c, r, s) }";

@@ -394,8 +394,9 @@ impl<'a> NestCost<'a> {
         let target = self.profile.target;
         let stalls = Stalls { nest: self, shape };
         let shared = stalls.loads_shared_by_rows();
-        let work =
-            shape.total(&self.terms) + stalls.border_checks() + Work::memory(stalls.split_loads(shared) - shared);
+        let work = shape.total(&self.terms)
+            + stalls.border_checks()
+            + Work::memory(stalls.split_loads(shared) + stalls.unaligned_loads() - shared);
         let vectors = self.terms.iter().filter(|(axes, _)| self.vector.is_some_and(|axis| axes.contains(axis)));
         let waiting = fitted::VECTOR_WAIT * shape.total(vectors).memory
             + stalls.rereading()

@@ -131,6 +131,24 @@ impl<'a> Stalls<'a> {
         (loads - shared) * profile.target.vector_bytes() as f64 / profile.target.machine.line_bytes
     }
 
+    /// The same for the vectors of a contraction's operand whose rows do not start at lines.
+    pub fn unaligned_loads(self) -> f64 {
+        let Stalls { nest, shape } = self;
+        let target = nest.profile.target;
+        let Some((vector, term)) = nest.written().zip(nest.innermost).filter(|_| nest.profile.is_contraction) else {
+            return 0.0;
+        };
+        let is_unaligned = |access: &&&Access| {
+            let is_odd = access.distance(term) % target.vector_bytes() as f64 != 0.0;
+            is_odd
+                && access.is_consecutive(vector)
+                && access.distance(term) > target.machine.line_bytes
+                && !nest.profile.is_local(access)
+        };
+        let loads: f64 = nest.in_place.iter().filter(is_unaligned).map(|access| shape.distinct(access.axes)).sum();
+        loads * target.vector_bytes() as f64 / target.machine.line_bytes
+    }
+
     /// The checks of the tiles that touch a border, spread over all tiles.
     pub fn border_checks(self) -> Work {
         let Stalls { nest, shape } = self;
