@@ -17,6 +17,7 @@ mod reuse;
 mod scan;
 mod separate;
 mod share;
+mod shared_calls;
 mod sides;
 mod simplify;
 pub(crate) mod splice;

@@ -7,7 +7,7 @@ use super::online::Online;
 use super::picked::Picks;
 use super::splice::Halves;
 use super::stream::{Cut, Selection};
-use super::{inline, join, patches, reorder, scan, separate, share, sides, simplify, taps, time, unroll};
+use super::{inline, join, patches, reorder, scan, separate, share, shared_calls, sides, simplify, taps, time, unroll};
 use crate::ir::{Module, OpId};
 use crate::rewrite::{Entity, Kind, Natives};
 use crate::tc::{Func, Guess, Op, Stage, TensorId};
@@ -39,6 +39,7 @@ pub fn natives() -> Natives<State> {
         .constraint("sweeps_a_large_grid", ONE, |s, m, of| time::sweeps_a_large_grid(s.graph(m), of[0].op()))
         .constraint("is_running_fold", ONE, |s, m, of| test_stage(s, m, of, scan::is_running_fold))
         .constraint("scatters_small_images", ONE, |s, m, of| test_stage(s, m, of, patches::scatters_small_images))
+        .constraint("shares_a_call", ONE, |s, m, of| test_stage(s, m, of, shared_calls::shares_a_call))
         .constraint("has_overlapping_windows", ONE, |s, m, of| test_stage(s, m, of, taps::has_overlapping_windows))
         .constraint("has_independent_axes", ONE, |s, m, of| share::has_independent_axes(s.graph(m), of[0].op()))
         .constraint("selects_from_many_rows", ONE, |s, m, of| {
@@ -63,6 +64,7 @@ pub fn natives() -> Natives<State> {
         .rewrite("cut_columns", ONE, &[], |s, r, of| in_blocks(s, r.module, of[0].op(), Cut::Columns))
         .rewrite("as_scan", ONE, &[], |s, r, of| expand(s, r.module, of, |func, _, stage| scan::as_scan(func, stage)))
         .rewrite("by_patches", ONE, &[], |s, r, of| expand(s, r.module, of, patches::by_patches))
+        .rewrite("detach_call", ONE, &[], |s, r, of| expand(s, r.module, of, shared_calls::detach_call))
         .rewrite("by_taps", ONE, &[], |s, r, of| expand(s, r.module, of, taps::by_taps))
         .rewrite("compute_picks", TWO, &[], |s, r, of| compute_picks(s, r.module, of[0].op(), of[1].op()))
         .rewrite("take_online", ONE, &[], |s, r, of| take_online(s, r.module, of[0].op()))

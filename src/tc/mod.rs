@@ -5,6 +5,7 @@ mod branch;
 pub mod constants;
 mod contraction;
 pub mod cuts;
+pub mod detach;
 pub mod dialect;
 mod expr;
 mod facts;

@@ -26,3 +26,12 @@ pdl.pattern @scatter_by_taps : benefit(10) {
   pdl.apply_native_constraint "has_overlapping_windows"(%scatter : !pdl.operation)
   pdl.rewrite %scatter with "by_taps"
 }
+
+// A built-in of each column, as in a norm whose channels come last, would be computed again in every row.
+pdl.pattern @detach_shared_call : benefit(5) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %map = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "shares_a_call"(%map : !pdl.operation)
+  pdl.rewrite %map with "detach_call"
+}

@@ -71,9 +71,7 @@ impl Builder<'_> {
                 self.store(reversed, Access { address, ..access });
             }
             // Only AVX-512 has a quick masked store.
-            Some(step @ 2..=LONGEST_DENSE_STRIDE)
-                if self.is_avx512() && !matches!(access.part, Part::Masked(_)) && ty.lane.bytes() >= 4 && count > 4 =>
-            {
+            Some(step @ 2..=LONGEST_DENSE_STRIDE) if self.is_avx512() && ty.lane.bytes() >= 4 && count > 4 => {
                 self.store_dense(value, access, step as usize);
             }
             _ => {
@@ -115,13 +113,9 @@ impl Builder<'_> {
     /// Likewise, but each load has the part of the mask that falls on it, and so reads just the elements in use.
     fn load_dense_masked(&mut self, ty: Type, access: Access, step: usize, mask: Value) -> Value {
         let lanes = usize::from(ty.lanes);
-        let [zero, ones] = [0, u64::MAX].map(|bits| self.bits(ty.integer(), bits));
-        let in_use = self.select(mask, ones, zero);
         let mut picked = None;
         for first in (0..step * lanes).step_by(lanes) {
-            let spread =
-                self.shuffle(in_use, zero, spreading(first, lanes, step, lanes).map(|pick| pick.or(Some(lanes))));
-            let part = Part::Masked(self.compare(Condition::Ne, spread, zero));
+            let part = self.spread_mask(ty, mask, spreading(first, lanes, step, lanes));
             let address = self.advance(access.address, (first * access.element.bytes()) as i64);
             let vector = self.load(ty, Access { address, part, ..access });
             let pick = |lane: usize| match (lane * step).checked_sub(first) {
@@ -133,6 +127,14 @@ impl Builder<'_> {
         picked.expect("a step is positive")
     }
 
+    /// The part of a vector on which the lanes of a mask fall, given which of them falls on each of its own.
+    fn spread_mask(&mut self, ty: Type, mask: Value, picks: impl Iterator<Item = Option<usize>>) -> Part {
+        let [zero, ones] = [0, u64::MAX].map(|bits| self.bits(ty.integer(), bits));
+        let in_use = self.select(mask, ones, zero);
+        let spread = self.shuffle(in_use, zero, picks.map(|pick| pick.or(Some(ty.lanes.into()))));
+        Part::Masked(self.compare(Condition::Ne, spread, zero))
+    }
+
     /// Spreads the lanes over the vectors of their whole span, and stores those with masks that leave the gaps alone.
     fn store_dense(&mut self, value: Value, access: Access, step: usize) {
         let ty = self.ty(value);
@@ -141,9 +143,13 @@ impl Builder<'_> {
         for first in (0..=step * (count - 1)).step_by(lanes) {
             let picks = spreading(first, lanes, step, count);
             let spread = self.shuffle(value, value, picks.clone());
-            let used = self.define(ty.integer(), Def::Lanes(picks.map(|pick| pick.is_some().into()).collect()));
-            let zero = self.bits(ty.integer(), 0);
-            let part = Part::Masked(self.compare(Condition::Ne, used, zero));
+            let part = if let Part::Masked(mask) = access.part {
+                self.spread_mask(ty, mask, picks)
+            } else {
+                let used = self.define(ty.integer(), Def::Lanes(picks.map(|pick| pick.is_some().into()).collect()));
+                let zero = self.bits(ty.integer(), 0);
+                Part::Masked(self.compare(Condition::Ne, used, zero))
+            };
             let address = self.advance(access.address, (first * access.element.bytes()) as i64);
             self.store(spread, Access { address, part, ..access });
         }

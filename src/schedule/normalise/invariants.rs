@@ -10,8 +10,8 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::operands::as_map;
 use crate::base::{AxisSet, Symbol};
+use crate::tc::detach::as_map;
 use crate::tc::{Binary, ExprId, For, Func, Guess, Node, Op, Stage, TensorId, read_type};
 
 /// A loop with fewer steps than this would not repay a pass over memory.

@@ -6,7 +6,6 @@ mod borders;
 pub(super) mod fields;
 mod indices;
 mod invariants;
-mod operands;
 mod ragged_operands;
 mod scattered_sums;
 mod scatters;

@@ -8,9 +8,9 @@
 
 use cranelift_entity::EntityRef;
 
-use super::operands::as_map;
 use crate::base::AxisSet;
 use crate::schedule::fitted;
+use crate::tc::detach::as_map;
 use crate::tc::{Expr, ExprId, Func, Guess, Node, Op, Stage, read_type};
 
 /// Rewrites every such reduction.
