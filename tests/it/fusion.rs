@@ -397,7 +397,7 @@ fn a_scatter_of_windows_into_small_images_is_a_sum_of_patches() {
 
 #[test]
 fn a_built_in_of_each_column_is_computed_once() {
-    let report = check("Y", "Y(i, j) = X(i, j) * exp(A(j))", "A Y");
+    let report = check("Y", "Y(i, j) = X(i, j) * exp(A(j))", "{A Y}");
     assert!(fired(&report, "detach_shared_call"));
     check("Y", "Y(i, j) = X(i, j) * exp(A(i))", "Y");
     check("Y", "Y(i, j) = X(i, j) * exp(A(j)) where i in 0:3", "Y");
