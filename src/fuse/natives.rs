@@ -38,7 +38,7 @@ pub fn natives() -> Natives<State> {
         .constraint("weighs_long_rows", ONE, |s, m, of| Online::new(s.graph(m), of[0].op()).is_some())
         .constraint("sweeps_a_large_grid", ONE, |s, m, of| time::sweeps_a_large_grid(s.graph(m), of[0].op()))
         .constraint("is_running_fold", ONE, |s, m, of| test_stage(s, m, of, scan::is_running_fold))
-        .constraint("scatters_small_images", ONE, |s, m, of| test_stage(s, m, of, patches::scatters_small_images))
+        .constraint("scatters_small_images", ONE, |s, m, of| patches::scatters_small_images(s.graph(m), of[0].op()))
         .constraint("shares_a_call", ONE, |s, m, of| test_stage(s, m, of, shared_calls::shares_a_call))
         .constraint("has_overlapping_windows", ONE, |s, m, of| test_stage(s, m, of, taps::has_overlapping_windows))
         .constraint("has_independent_axes", ONE, |s, m, of| share::has_independent_axes(s.graph(m), of[0].op()))

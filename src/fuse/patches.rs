@@ -10,10 +10,13 @@
 use itertools::Itertools;
 
 use super::graph::Graph;
+use super::splice::from_zero;
 use crate::base::{AxisSet, Size, Symbol};
+use crate::ir::OpId;
+use crate::tc::sharing::whole_output;
 use crate::tc::{
-    Axis, Binary, Combiner, Func, Guess, Load, MAX_RANK, Node, Op, Output, Reduction, Stage, Subscript, Tensor,
-    all_exact, read_type,
+    Axis, Binary, Combiner, ExprId, Func, Group, Guess, Load, MAX_RANK, Node, Op, Output, Reduction, Stage, Subscript,
+    Tensor, TensorId, all_exact, read_type,
 };
 
 /// A tile holds the patches of a vector of channels. With more elements than this in each, they would outgrow the caches.
@@ -89,64 +92,103 @@ fn windows(func: &Func, guess: &Guess, stage: &Stage) -> Option<(Vec<Window>, Ax
     suits.then_some((windows, others))
 }
 
-pub fn scatters_small_images(graph: Graph, stage: &Stage) -> bool {
-    windows(graph.func(), &graph.state.guess, stage).is_some()
+/// Inside a loop, stages may not get to share tiles.
+pub fn scatters_small_images(graph: Graph, op: OpId) -> bool {
+    let is_nested = graph.module.parent_op(op).is_some_and(|parent| graph.view(parent).is_some());
+    !is_nested && graph.stage(op).is_some_and(|stage| windows(graph.func(), &graph.state.guess, stage).is_some())
 }
 
-/// The stage that computes the patches, and the one that adds them up.
+/// A group of the stage that computes the patches and the one that adds them up. Only stages that write whole tensors
+/// can share tiles, so a third stage may have to put the sums in their place.
 pub fn by_patches(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>> {
     let (windows, others) = windows(func, guess, stage)?;
-    let (output, place) = (&stage.outputs[0], stage.place);
-    let Tensor { name, element, shape: whole } = func.tensors[output.tensor].clone();
-    let from_start = |axis: usize, value: Size| Some(Subscript::Exact(value - stage.axes[axis].lo.exact()?));
+    let mut stage = stage.clone();
+    for axis in stage.parallel_axes().iter() {
+        stage = from_zero(&stage, axis)?;
+    }
+    let output = &stage.outputs[0];
+    let Tensor { name, element, .. } = func.tensors[output.tensor].clone();
+    let temporary = |func: &mut Func, suffix: &str, stage: &Stage, axes: &[usize], value| {
+        let shape = axes.iter().map(|&axis| Some(stage.axes[axis].length()?.at_least(0))).collect::<Option<_>>()?;
+        let tensor = func.tensors.push(Tensor { name: format!("{name}_{suffix}"), element, shape });
+        let subscripts = axes.iter().map(|&axis| Subscript::Exact(Size::axis(axis))).collect();
+        Some(Output { tensor, base: None, subscripts, unproved: 0, value, scatter: None })
+    };
 
     let taps = windows.iter().map(|window| window.tap);
     let dimensions = others.iter().chain(taps).chain(windows.iter().map(|window| window.place)).collect_vec();
-    let shape = dimensions.iter().map(|&axis| Some(stage.axes[axis].length()?.at_least(0))).collect::<Option<_>>()?;
-    let patches = func.tensors.push(Tensor { name: format!("{name}_patches"), element, shape });
-    let subscripts = dimensions.iter().map(|&axis| from_start(axis, Size::axis(axis))).collect::<Option<_>>()?;
-    let written = Output { tensor: patches, base: None, subscripts, scatter: None, ..*output };
-    let first = Stage { outputs: vec![written], ..stage.clone() };
+    let patches = temporary(func, "patches", &stage, &dimensions, output.value)?;
+    let (mut gather, at, sum) = gathering(func, &stage, patches.tensor, &windows, others)?;
+    let products = Op::Stage(Stage { outputs: vec![patches], ..stage.clone() });
 
-    // The second has the other axes, then one for each window's dimension, and then one for the windows that overlap.
-    let mut second =
-        Stage { axes: others.iter().map(|axis| stage.axes[axis].clone()).collect(), place, ..Stage::default() };
+    let whole = adding_to(output, gather.clone(), &at, sum);
+    if whole_output(func, &whole, &whole.outputs[0]).is_some() {
+        return Some(vec![Op::Group(Group { body: vec![products, Op::Stage(whole)] })]);
+    }
+    let rank = gather.parallel_rank();
+    let sums = temporary(func, "sums", &gather, &(0..rank).collect_vec(), sum)?;
+    let mut last = Stage { axes: gather.axes[..rank].to_vec(), place: stage.place, ..Stage::default() };
+    let read = Load { tensor: sums.tensor, subscripts: sums.subscripts.clone(), padding: None, unproved: 0 };
+    let read = last.body.add(Node::Load(read), element, stage.place);
+    gather.outputs.push(sums);
+    Some(vec![
+        Op::Group(Group { body: vec![products, Op::Stage(gather)] }),
+        Op::Stage(adding_to(output, last, &at, read)),
+    ])
+}
+
+/// A stage that sums the patches at each element, with no output yet; the subscripts of that element; and the sum.
+///
+/// It has the other axes, then one for each window's dimension, and then one for the windows that overlap along each.
+fn gathering(
+    func: &Func,
+    scatter: &Stage,
+    patches: TensorId,
+    windows: &[Window],
+    others: AxisSet,
+) -> Option<(Stage, Vec<Subscript>, ExprId)> {
+    let (output, place) = (&scatter.outputs[0], scatter.place);
+    let target = &func.tensors[output.tensor];
+    let axes = others.iter().map(|axis| scatter.axes[axis].clone()).collect();
+    let mut stage = Stage { axes, place, ..Stage::default() };
     let renumbered = |symbol| others.iter().position(|axis| symbol == Symbol::Axis(axis as u32)).map(Size::axis);
-    let mut at: Vec<Size> = all_exact(&output.subscripts)?;
-    at.iter_mut().for_each(|size| *size = size.substitute(&renumbered));
+    let mut at = all_exact(&output.subscripts)?.iter().map(|size| size.substitute(&renumbered)).collect_vec();
     let (mut taps, mut places) = (Vec::new(), Vec::new());
-    for window in &windows {
-        let (element, back) = (Size::axis(second.axes.len()), Size::axis(second.axes.len() + windows.len()));
-        let reach = window.stride * (window.places - 1) + window.taps;
+    for window in windows {
+        let element = Size::axis(stage.axes.len());
+        let back = Size::axis(stage.axes.len() + windows.len());
         // Without a base it may as well write the zeros around the windows too.
-        let range = match output.base {
-            Some(_) => [window.start.clone(), &window.start + reach],
-            None => [0.into(), whole[window.dimension].clone()],
+        let (first, length) = match output.base {
+            Some(_) => (window.start.clone(), (window.stride * (window.places - 1) + window.taps).into()),
+            None => (0.into(), target.shape[window.dimension].clone()),
         };
-        let [lo, hi] = range.map(Subscript::Exact);
-        second.axes.push(Axis { lo, hi, ..stage.axes[window.place].clone() });
-        let offset = &element - &window.start;
-        taps.push(Subscript::Exact(offset.floor_rem(window.stride) + &back * window.stride));
-        places.push(Subscript::Exact(offset.floor_div(window.stride) - back));
-        at[window.dimension] = element;
+        stage.axes.push(Axis::up_to(&scatter.axes[window.place].name, &length));
+        at[window.dimension] = element + first;
+        let offset = &at[window.dimension] - &window.start;
+        taps.push(offset.floor_rem(window.stride) + &back * window.stride);
+        places.push(offset.floor_div(window.stride) - back);
     }
-    let overlapping = |window: &Window| Axis::up_to(&stage.axes[window.tap].name, &window.overlap().into());
-    second.axes.extend(windows.iter().map(|window| Axis { reduced: true, ..overlapping(window) }));
+    let overlapping = |window: &Window| Axis::up_to(&scatter.axes[window.tap].name, &window.overlap().into());
+    stage.axes.extend(windows.iter().map(|window| Axis { reduced: true, ..overlapping(window) }));
 
-    let kept = others.iter().enumerate().map(|(new, old)| from_start(old, Size::axis(new)));
-    let subscripts = [kept.collect::<Option<_>>()?, taps, places].concat();
+    let subscripts = (0..others.len()).map(Size::axis).chain(taps).chain(places).map(Subscript::Exact).collect();
     let unproved = ((1 << (2 * windows.len())) - 1) << others.len();
-    let body = &mut second.body;
-    let padding = Some(body.add(Node::Const(0), element, place));
-    let term = body.add(Node::Load(Load { tensor: patches, subscripts, padding, unproved }), element, place);
-    second.reductions.push(Reduction { combiner: Combiner::Add, term, contract: false });
-    let subscripts = at.into_iter().map(Subscript::Exact).collect_vec();
-    let mut value = body.add(Node::Reduced(0), element, place);
-    if let Some(tensor) = output.base {
-        let old = Load { tensor, subscripts: subscripts.clone(), padding: None, unproved: 0 };
-        let old = body.add(Node::Load(old), element, place);
-        value = body.add(Node::Binary(Binary::Add, old, value), element, place);
+    let padding = Some(stage.body.add(Node::Const(0), target.element, place));
+    let term =
+        stage.body.add(Node::Load(Load { tensor: patches, subscripts, padding, unproved }), target.element, place);
+    stage.reductions.push(Reduction { combiner: Combiner::Add, term, contract: false });
+    let sum = stage.body.add(Node::Reduced(0), target.element, place);
+    Some((stage, at.into_iter().map(Subscript::Exact).collect(), sum))
+}
+
+/// A stage that does what a scatter's output did, by adding one of its values `at` some elements.
+fn adding_to(scattered: &Output, mut stage: Stage, at: &[Subscript], mut value: ExprId) -> Stage {
+    if let Some(tensor) = scattered.base {
+        let ty = stage.body[value].ty;
+        let old = Load { tensor, subscripts: at.to_vec(), padding: None, unproved: 0 };
+        let old = stage.body.add(Node::Load(old), ty, stage.place);
+        value = stage.body.add(Node::Binary(Binary::Add, old, value), ty, stage.place);
     }
-    second.outputs.push(Output { subscripts, value, scatter: None, ..*output });
-    Some(vec![Op::Stage(first), Op::Stage(second)])
+    stage.outputs.push(Output { subscripts: at.to_vec(), value, scatter: None, ..*scattered });
+    stage
 }

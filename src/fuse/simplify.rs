@@ -1,7 +1,8 @@
 //! Removes what a stage does not need: unused outputs, needless bases, reads of a constant tensor, and shifted ranges.
 
 use super::graph::Graph;
-use crate::base::{Size, Symbol};
+use super::splice::from_zero;
+use crate::base::Size;
 use crate::tc::sharing::whole_output;
 use crate::tc::{Expr, Load, Node, Output, Stage, Subscript, TensorId};
 
@@ -63,8 +64,8 @@ pub fn fold_constant_reads(graph: Graph, stage: &Stage) -> Option<Stage> {
     Some(stage)
 }
 
-/// An axis whose start every subscript takes away again, and that start. Such an axis may as well start at 0.
-fn shifted_axis(stage: &Stage) -> Option<(usize, &Size)> {
+/// An axis whose start every subscript takes away again. Such an axis may as well start at 0.
+fn shifted_axis(stage: &Stage) -> Option<usize> {
     let gives_index = stage.reductions.iter().any(|reduction| reduction.combiner.gives_index());
     let writes = stage.outputs.iter().flat_map(|output| &output.subscripts).filter_map(Subscript::exact);
     let subscripts: Vec<&Size> = stage.exact_reads().chain(writes).collect();
@@ -73,7 +74,7 @@ fn shifted_axis(stage: &Stage) -> Option<(usize, &Size)> {
         let from_start = Size::axis(axis) - start;
         let mut uses = subscripts.iter().filter(|size| size.axes().contains(axis)).peekable();
         let is_undone = uses.peek().is_some() && uses.all(|size| **size == from_start);
-        (is_undone && range.length().is_some() && !(range.reduced && gives_index)).then_some((axis, start))
+        (is_undone && range.length().is_some() && !(range.reduced && gives_index)).then_some(axis)
     })
 }
 
@@ -82,10 +83,5 @@ pub fn has_shifted_range(_: Graph, stage: &Stage) -> bool {
 }
 
 pub fn start_at_zero(_: Graph, stage: &Stage) -> Option<Stage> {
-    let (axis, start) = shifted_axis(stage)?;
-    let mut new = stage.clone();
-    new.substitute(|size| size.replace(Symbol::Axis(axis as u32), &(Size::axis(axis) + start)));
-    new.axes[axis].lo = Subscript::Exact(0.into());
-    new.axes[axis].hi = Subscript::Exact(stage.axes[axis].length()?);
-    Some(new)
+    from_zero(stage, shifted_axis(stage)?)
 }

@@ -99,3 +99,13 @@ pub fn without_axis(mut stage: Stage, axis: usize, value: &Size) -> Stage {
     stage.substitute(|size| with_axes(size, &axes));
     stage
 }
+
+/// A stage with an axis that counts from 0, if its bounds are exact and use no other.
+pub fn from_zero(stage: &Stage, axis: usize) -> Option<Stage> {
+    let (start, length) = (stage.axes[axis].lo.exact()?, stage.axes[axis].length()?);
+    let mut new = stage.clone();
+    new.substitute(|size| size.replace(Symbol::Axis(axis as u32), &(Size::axis(axis) + start)));
+    new.axes[axis].lo = Subscript::Exact(0.into());
+    new.axes[axis].hi = Subscript::Exact(length);
+    Some(new)
+}

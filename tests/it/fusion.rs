@@ -389,6 +389,7 @@ fn a_scatter_of_windows_into_small_images_is_a_sum_of_patches() {
     let others = [
         ("C=2, N=11, K=5", windows[0]),
         ("C=9, N=40, K=40", windows[0]),
+        ("C=9, N=11, K=5", "for t in 0:2 { Y(c, i + k, t) += X(c, i) * W(c, k) }"),
         ("C=9, N=11, K=5", "Y(c, i + k, 0) max=! X(c, i) * W(c, k)"),
         ("C=9, N=11, K=5", "Y(c, 2 * i + 2 * k, 0) +=! X(c, i) * W(c, k)"),
     ];

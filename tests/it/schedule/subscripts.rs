@@ -180,10 +180,20 @@ fn chunks_keep_whole_vectors_of_a_row() {
 
 #[test]
 fn the_patches_of_a_scatter_exist_a_tile_at_a_time() {
-    let source = "def f(float(N, O, H, W) G, float(O, C, 3, 3) K) -> (float(N, C, 2 * H + 1, 2 * W + 1) X) {
-        X(n, c, 2 * y + r, 2 * x + s) +=! G(n, o, y, x) * K(o, c, r, s) }";
+    let scatter = |n: &str, c: &str| format!("X({n}, {c}, 2 * y + r, 2 * x + s) += G(n, o, y, x) * K(o, c, r, s)");
+    let bodies = [
+        format!("float(N, C, 2 * H + 1, 2 * W + 1) X  {}", scatter("n", "c")),
+        format!("float(N, 2 * C, 2 * H + 1, 2 * W + 1) X  {}", scatter("N - 1 - n", "C + c")),
+        format!(
+            "X(n, c, y, x) = G(n, 0, 0, 0) where c in 0:C, y in 0:40, x in 0:40  {} where n in 1:N",
+            scatter("n", "c")
+        ),
+    ];
     let is_tiled = |schedule: &Schedule| schedule.tiled.iter().any(|(name, _)| name == "X_patches");
-    assert_fires(&case("N=32, O=24, C=40, H=14, W=9", source), is_tiled);
+    for body in bodies {
+        let source = format!("def f(float(N, O, H, W) G, float(O, C, 3, 3) K) -> (X) {{ {body} }}");
+        assert_fires(&case("N=32, O=24, C=40, H=14, W=9", &source), is_tiled);
+    }
 }
 
 #[test]
