@@ -389,7 +389,7 @@ fn a_scatter_of_windows_into_small_images_is_a_sum_of_patches() {
     let others = [
         ("C=2, N=11, K=5", windows[0]),
         ("C=9, N=40, K=40", windows[0]),
-        ("C=9, N=11, K=5", "for t in 0:2 { Y(c, i + k, t) += X(c, i) * W(c, k) }"),
+        ("C=9, N=11, K=5", "float(C, 3 * N + K, N + K) Y    for t in 0:2 { Y(c, i + k, t) += X(c, i) * W(c, k) }"),
         ("C=9, N=11, K=5", "Y(c, i + k, 0) max=! X(c, i) * W(c, k)"),
         ("C=9, N=11, K=5", "Y(c, 2 * i + 2 * k, 0) +=! X(c, i) * W(c, k)"),
     ];
@@ -398,11 +398,11 @@ fn a_scatter_of_windows_into_small_images_is_a_sum_of_patches() {
 
 #[test]
 fn a_built_in_of_each_column_is_computed_once() {
-    let report = check("Y", "Y(i, j) = X(i, j) * exp(A(j))", "{A Y}");
-    assert!(fired(&report, "detach_shared_call"));
-    check("Y", "Y(i, j) = X(i, j) * exp(A(i))", "Y");
-    check("Y", "Y(i, j) = X(i, j) * exp(A(j)) where i in 0:3", "Y");
-    check("Y", "Y(i, j) = X(i, j) * exp(A(At(j)))", "Y");
+    let fires = |body: &str| fires_at("detach_shared_call", "N=40", &format!("def f({PARAMS}) -> (Y) {{ {body} }}"));
+    assert!(fires("Y(i, j) = X(i, j) * exp(A(j))"));
+    assert!(!fires("Y(i, j) = X(i, j) * exp(A(i))"));
+    assert!(!fires("Y(i, j) = X(i, j) * exp(A(j)) where i in 0:3"));
+    assert!(!fires("Y(i, j) = X(i, j) * exp(A(At(j)))"));
 }
 
 #[test]

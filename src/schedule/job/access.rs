@@ -107,10 +107,12 @@ pub fn by_distance(axes: AxisSet, accesses: &[Access]) -> Vec<usize> {
 }
 
 /// A job's reduction axes, outermost first. Windows of unknown length cannot be unrolled, and would make short inner
-/// loops, so they go outside any other axis.
+/// loops, so they go outside the other axes. But a long axis stays outermost, where it can be cut into blocks.
 pub fn reductions_by_distance(job: &Job, accesses: &[Access]) -> Vec<usize> {
     let open_windows = job.windows().filter(|&axis| job.has_unknown_length(axis));
     let mut order = by_distance(job.reduced_axes(), accesses);
-    order.sort_by_key(|&axis| !open_windows.contains(axis));
+    if job.volume(job.reduced_axes() - open_windows) <= fitted::LONGEST_DOUBTED {
+        order.sort_by_key(|&axis| !open_windows.contains(axis));
+    }
     order
 }
