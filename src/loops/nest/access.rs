@@ -8,6 +8,7 @@ use crate::base::{ScalarType, Size};
 use crate::loops::{Lane, Part, Type};
 use crate::schedule::plan::View;
 use crate::schedule::route::Route;
+use crate::tc::ExprId;
 
 impl<'a> Tile<'a> {
     /// How an access goes in this tile.
@@ -38,6 +39,15 @@ impl<'a> Tile<'a> {
     pub fn part(&mut self, code: &mut Code, view: &View, route: &Route, point: usize) -> Part {
         let consecutive = route.gathered == 0 && self.lane_stride(route) == (view.element.bytes() as i64).into();
         if view.slack && consecutive { Part::All } else { self.active_part(code, point) }
+    }
+
+    /// Whether a node is a load of consecutive floats that gives zero in the lanes that are out of range.
+    pub fn is_masked_load(&self, id: ExprId) -> bool {
+        self.analysis.nest.stage.body[id].node.as_load().is_some_and(|load| {
+            let (view, route) = (self.analysis.view(id, load), self.route(Touch::Read(id)));
+            let is_consecutive = self.lane_stride(route) == (view.element.bytes() as i64).into();
+            is_consecutive && route.is_plain() && view.element.is_float() && !view.slack
+        })
     }
 
     /// An unrolled axis along which an access is consecutive, when its vectors are not.

@@ -75,6 +75,10 @@ impl Fold<'_> {
             tile.compute(code, &self.nodes, &some);
             for &(point, reduction, at) in self.accumulators.iter().filter(|(point, ..)| some.contains(point)) {
                 let old = &mut values[at..at + width(reduction)];
+                if let Some([a, b]) = self.factors_in_range(code, tile, point, reduction) {
+                    old[0] = code.builder.mul_add(a, b, old[0]);
+                    continue;
+                }
                 let new = self.fold_in(code, tile, point, reduction, old);
                 let active = self.in_range(code, tile, point);
                 for (old, new) in old.iter_mut().zip(new) {
@@ -85,6 +89,21 @@ impl Fold<'_> {
         tile.raise_needed(code, &self.terms);
         tile.run_companion(code);
         values
+    }
+
+    /// If a vector of products reaches past the range: its factors, with zeros there. The sums then need no mask, and a
+    /// tile has fewer factors than sums.
+    fn factors_in_range(&self, code: &mut Code, tile: &mut Tile, point: usize, sum: Reduction) -> Option<[Value; 2]> {
+        let nest = self.analysis.nest;
+        let Node::Binary(Binary::Mul, a, b) = nest.stage.body[sum.term].node else { return None };
+        let is_along_terms = nest.tile.vector == nest.order.last().copied();
+        (is_along_terms && sum.contract && self.analysis.as_written(sum).is_none()).then_some(())?;
+        let active = tile.active_mask(code, point)?;
+        Some([a, b].map(|factor| {
+            let value = tile.operand(code, factor, point, nest.tile.lanes);
+            let zero = code.builder.bits(code.builder.ty(value), 0);
+            if tile.is_masked_load(factor) { value } else { code.builder.select(active, value, zero) }
+        }))
     }
 
     /// Where a point's terms are within the innermost range, unless they all are.

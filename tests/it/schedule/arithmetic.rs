@@ -133,3 +133,16 @@ fn the_root_of_a_sum_that_cannot_be_small_needs_no_check() {
         assert!((y - expected).abs() <= 3e-7 * expected || y.is_nan() && a.is_nan(), "{a} gives {y}");
     }
 }
+
+#[test]
+fn a_short_vector_of_products_masks_its_factors_and_not_its_sums() {
+    let source = |term: &str| format!("def f(float(M, K) A, float(M, K) B) -> (Y) {{ Y(m) +=! {term} }}");
+    for term in ["A(m, k) * B(m, k)", "exp(A(m, k)) * (B(m, k) + 1)", "1 / (abs(A(m, k)) + 1) * log(abs(B(m, k)) + 2)"]
+    {
+        check("M=3, K=45", &source(term), |_| true);
+    }
+    for isa in [Isa::Avx2, Isa::Avx512] {
+        let code = assembly(&case("M=1, K=45", &source("A(m, k) * B(m, k)")), isa);
+        assert!(code.contains("vfmadd") && !code.contains("blend"), "{code}");
+    }
+}
