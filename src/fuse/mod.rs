@@ -5,6 +5,7 @@
 
 mod feeders;
 mod graph;
+mod idle_steps;
 mod inline;
 mod join;
 mod natives;

@@ -7,10 +7,13 @@ use super::online::Online;
 use super::picked::Picks;
 use super::splice::Halves;
 use super::stream::{Cut, Selection};
-use super::{inline, join, patches, reorder, scan, separate, share, shared_calls, sides, simplify, taps, time, unroll};
+use super::{
+    idle_steps, inline, join, patches, reorder, scan, separate, share, shared_calls, sides, simplify, taps, time,
+    unroll,
+};
 use crate::ir::{Module, OpId};
 use crate::rewrite::{Entity, Kind, Natives};
-use crate::tc::{Func, Guess, Op, Stage, TensorId};
+use crate::tc::{For, Func, Guess, Op, Stage, TensorId};
 
 const ONE: &[Kind] = &[Kind::Op];
 const TWO: &[Kind] = &[Kind::Op, Kind::Op];
@@ -37,6 +40,7 @@ pub fn natives() -> Natives<State> {
         .constraint("picks_few", TWO, |s, m, of| Picks::new(s.graph(m), of[0].op(), of[1].op()).is_some())
         .constraint("weighs_long_rows", ONE, |s, m, of| Online::new(s.graph(m), of[0].op()).is_some())
         .constraint("sweeps_a_large_grid", ONE, |s, m, of| time::sweeps_a_large_grid(s.graph(m), of[0].op()))
+        .constraint("has_idle_steps", ONE, |s, m, of| idle_steps::has_idle_steps(s.graph(m), of[0].op()))
         .constraint("is_running_fold", ONE, |s, m, of| test_stage(s, m, of, scan::is_running_fold))
         .constraint("scatters_small_images", ONE, |s, m, of| patches::scatters_small_images(s.graph(m), of[0].op()))
         .constraint("shares_a_call", ONE, |s, m, of| test_stage(s, m, of, shared_calls::shares_a_call))
@@ -68,7 +72,8 @@ pub fn natives() -> Natives<State> {
         .rewrite("by_taps", ONE, &[], |s, r, of| expand(s, r.module, of, taps::by_taps))
         .rewrite("compute_picks", TWO, &[], |s, r, of| compute_picks(s, r.module, of[0].op(), of[1].op()))
         .rewrite("take_online", ONE, &[], |s, r, of| take_online(s, r.module, of[0].op()))
-        .rewrite("tile_time", ONE, &[], |s, r, of| tile_time(s, r.module, of[0].op()))
+        .rewrite("tile_time", ONE, &[], |s, r, of| change_loop(s, r.module, of[0].op(), time::tiled))
+        .rewrite("skip_idle_steps", ONE, &[], |s, r, of| change_loop(s, r.module, of[0].op(), idle_steps::by_blocks))
         .rewrite("group_loop", ONE, &[], |s, r, of| group_loop(s, r.module, of[0].op()))
         .rewrite("join", TWO, &[], |s, r, of| combine(s, r.module, of, |g, a, b| join::join(g, a, b).map(Op::Stage)))
         .rewrite("group", TWO, &[], |s, r, of| combine(s, r.module, of, share::group))
@@ -197,11 +202,17 @@ fn compute_picks(state: &mut State, module: &mut Module, producer: OpId, reader:
     Ok(Vec::new())
 }
 
-fn tile_time(state: &mut State, module: &mut Module, op: OpId) -> Outcome {
-    let Some(Op::For(sweep)) = state.draft.collect(module, op).map(Cow::into_owned) else {
+/// Replaces a loop by others.
+fn change_loop(
+    state: &mut State,
+    module: &mut Module,
+    op: OpId,
+    new: fn(&mut Func, &For) -> Option<Vec<Op>>,
+) -> Outcome {
+    let Some(Op::For(old)) = state.draft.collect(module, op).map(Cow::into_owned) else {
         return Err(MISAPPLIED.into());
     };
-    let loops = time::tiled(&mut state.draft.func, &sweep).ok_or(MISAPPLIED)?;
+    let loops = new(&mut state.draft.func, &old).ok_or(MISAPPLIED)?;
     state.record([op]);
     state.replace(module, &[op], loops);
     Ok(Vec::new())

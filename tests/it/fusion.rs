@@ -322,6 +322,23 @@ fn fires_at(rule: &str, sizes: &str, source: &str) -> bool {
 }
 
 #[test]
+fn a_search_skips_blocks_of_steps_that_do_nothing() {
+    let fires = |length: usize, body: &str| {
+        let source = format!("def f(float(N) X, int32(N) At) -> (Y) {{ Y = -1  for t in 0:N {{ {body} }} }}");
+        fires_at("skip_idle_steps", &format!("N={length}"), &source)
+    };
+    let search = "if t > 1500 && X(t) > 0 { Y = t  break }";
+    assert!(fires(2000, search) && !fires(200, search));
+    assert!(fires(2000, "if X(t) > 0.99 { Y += t }"));
+    assert!(!fires(2000, "if X(t) > Y { Y = t }"));
+    assert!(!fires(2000, "if X(t) > 0.99 { Y = t } else { Y += 1 }"));
+    assert!(!fires(2000, "if X(t) > 0.99 { break }  Y = t"));
+    // Each of these would fail at a step after its `break`.
+    assert!(!fires(2000, "if t / (t - 5) == 0 { Y = t  break }"));
+    assert!(!fires(2000, "if X(At(t) + t * t) < 9 { Y = t  break }"));
+}
+
+#[test]
 fn a_running_fold_takes_one_term_at_a_time() {
     let fires = |body: &str| {
         let source = format!("def f(float(B, N) X, int8(N) I) -> (Y) {{ {body} }}");

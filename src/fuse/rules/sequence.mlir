@@ -1,4 +1,4 @@
-// Rules that turn a comprehension into a sequence of simpler ones, most often a loop.
+// Rules that turn an operation into a sequence of simpler ones, most often a loop.
 
 // A running sum takes one addition for each point, where its formula takes one for each earlier point too.
 pdl.pattern @running_fold_as_scan : benefit(20) {
@@ -34,4 +34,13 @@ pdl.pattern @detach_shared_call : benefit(5) {
   %map = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
   pdl.apply_native_constraint "shares_a_call"(%map : !pdl.operation)
   pdl.rewrite %map with "detach_call"
+}
+
+// A search, or any loop that acts only where a test holds, tests a block of steps at once.
+pdl.pattern @skip_idle_steps : benefit(5) {
+  %types = pdl.types
+  %carried = pdl.operands
+  %loop = pdl.operation (%carried : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "has_idle_steps"(%loop : !pdl.operation)
+  pdl.rewrite %loop with "skip_idle_steps"
 }

@@ -10,6 +10,7 @@ mod iterations;
 mod large;
 mod magnitude;
 pub mod program;
+mod searches;
 mod shapes;
 mod slices;
 mod statements;
