@@ -8,6 +8,7 @@ mod advice;
 mod bits;
 mod buffers;
 mod chunks;
+mod copies;
 mod cost;
 mod display;
 mod emit;
@@ -44,6 +45,8 @@ pub fn schedule(mut func: Func, strides: &[Vec<Size>], target: &Target, hints: &
     for pass in normalise::PASSES {
         (pass.run)(&mut func, &guess);
     }
+    copies::thin::set_aside(&mut func, &guess, hints);
+    copies::turned::turn_first(&mut func, &guess, strides, &planes);
     // Before buffers, because partial results need them too.
     let chunks = chunks::cut(&mut func, &guess);
     let buffers = buffers::assign(&mut func, strides, &planes, &hints.constant, &chunks);

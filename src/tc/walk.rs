@@ -27,6 +27,17 @@ impl Func {
     }
 }
 
+impl For {
+    /// The tensors that its steps define or update.
+    pub fn changing(&self) -> FxHashSet<TensorId> {
+        let mut tensors: FxHashSet<TensorId> = self.carried.iter().map(|carried| carried.before).collect();
+        for op in &self.body {
+            op.walk(&mut |op| tensors.extend(op.defines()));
+        }
+        tensors
+    }
+}
+
 impl Op {
     /// The operations directly inside.
     pub fn body(&self) -> &[Op] {
@@ -60,6 +71,24 @@ impl Op {
     /// The stage, if this is one.
     pub fn as_stage(&self) -> Option<&Stage> {
         if let Op::Stage(stage) = self { Some(stage) } else { None }
+    }
+
+    /// This stage, or those of this group: the ones that no loop stands around.
+    pub fn own_stages_mut(&mut self) -> Vec<&mut Stage> {
+        match self {
+            Op::Stage(stage) => vec![stage],
+            Op::Group(group) => group.body.iter_mut().flat_map(Op::own_stages_mut).collect(),
+            Op::For(_) | Op::Sort(_) | Op::Assert(_) => Vec::new(),
+        }
+    }
+
+    /// The loop that this is, or that is all of this group.
+    pub fn as_loop_mut(&mut self) -> Option<&mut For> {
+        match self {
+            Op::For(sequence) => Some(sequence),
+            Op::Group(group) if group.body.len() == 1 => group.body[0].as_loop_mut(),
+            _ => None,
+        }
     }
 
     /// The tensors from outside that this uses, with repeats.

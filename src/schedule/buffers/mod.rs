@@ -13,6 +13,7 @@ use itertools::izip;
 use self::layout::row_major;
 pub use self::layout::{blank_view, padded, tile_layout};
 pub use self::lifetimes::Lifetimes;
+pub use self::storage::sees_own_writes;
 use self::storage::{Slot, SlotId, Storage};
 use super::chunks::Chunks;
 use super::plan::{Numbered, View, argument};
@@ -104,7 +105,7 @@ impl Buffers<'_> {
 
 /// Whether every argument that is written is row-major, as temporaries are. No loop carries a complex one, so those
 /// do not count.
-fn writes_row_major(func: &Func, strides: &[Vec<Size>], planes: &[Plane]) -> bool {
+pub fn writes_row_major(func: &Func, strides: &[Vec<Size>], planes: &[Plane]) -> bool {
     let params = func.params.iter().filter_map(|param| Some((param.tensor()?, matches!(param, Param::Inout { .. }))));
     let arguments = params.chain(func.results.iter().map(|(_, tensor)| (*tensor, true)));
     let mut written = arguments.zip(planes).filter(|((_, is_written), plane)| *is_written && plane.part.is_none());

@@ -388,7 +388,7 @@ impl Pass<'_> {
 }
 
 /// Whether a stage may read an element of `old` that another of its points has overwritten through `output`.
-fn sees_own_writes(stage: &Stage, output: &Output, old: TensorId) -> bool {
+pub fn sees_own_writes(stage: &Stage, output: &Output, old: TensorId) -> bool {
     let ranges = stage.ranges();
     let apart = |(read, written): (&Subscript, &Subscript)| {
         let (Some(read), Some(written)) = (read.exact(), written.exact()) else { return false };

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use crate::base::{AxisSet, Symbol};
 use crate::tc::detach::as_map;
-use crate::tc::{Binary, ExprId, For, Func, Guess, Node, Op, Stage, TensorId, read_type};
+use crate::tc::{Binary, ExprId, Func, Guess, Node, Op, Stage, TensorId, read_type};
 
 /// A loop with fewer steps than this would not repay a pass over memory.
 const FEWEST_STEPS: f64 = 3.0;
@@ -28,10 +28,12 @@ pub fn hoist(func: &mut Func, guess: &Guess) {
 
 fn hoist_in(func: &mut Func, guess: &Guess, ops: &mut Vec<Op>) {
     for mut op in std::mem::take(ops) {
-        if let Some(sequence) = as_loop(&mut op) {
+        if let Some(sequence) = op.as_loop_mut() {
             if guess.value(&(&sequence.hi - &sequence.lo)) >= FEWEST_STEPS {
-                let changing = changing(sequence);
-                ops.extend(take_from(func, &changing, &mut sequence.body).into_iter().map(Op::Stage));
+                let changing = sequence.changing();
+                for stage in sequence.body.iter_mut().flat_map(Op::own_stages_mut) {
+                    ops.extend(std::iter::from_fn(|| take_one(func, &changing, stage)).take(MAX_VALUES).map(Op::Stage));
+                }
             }
             hoist_in(func, guess, &mut sequence.body);
         }
@@ -39,34 +41,7 @@ fn hoist_in(func: &mut Func, guess: &Guess, ops: &mut Vec<Op>) {
     }
 }
 
-/// The loop that an operation is, or that is all of its group.
-fn as_loop(op: &mut Op) -> Option<&mut For> {
-    match op {
-        Op::For(sequence) => Some(sequence),
-        Op::Group(group) => group.body.iter_mut().exactly_one().ok().and_then(as_loop),
-        _ => None,
-    }
-}
-
-/// The tensors that a loop defines.
-fn changing(sequence: &For) -> FxHashSet<TensorId> {
-    let mut tensors: FxHashSet<TensorId> = sequence.carried.iter().map(|carried| carried.before).collect();
-    for op in &sequence.body {
-        op.walk(&mut |op| tensors.extend(op.defines()));
-    }
-    tensors
-}
-
-/// Makes the stages of one step read their unchanging values, and gives the stages that compute those.
-fn take_from(func: &mut Func, changing: &FxHashSet<TensorId>, ops: &mut [Op]) -> Vec<Stage> {
-    let of_op = |op: &mut Op| match op {
-        Op::Stage(stage) => std::iter::from_fn(|| take_one(func, changing, stage)).take(MAX_VALUES).collect_vec(),
-        Op::Group(group) => take_from(func, changing, &mut group.body),
-        _ => Vec::new(),
-    };
-    ops.iter_mut().flat_map(of_op).collect()
-}
-
+/// Makes a stage read one of its unchanging values, and gives the stage that computes that.
 fn take_one(func: &mut Func, changing: &FxHashSet<TensorId>, stage: &mut Stage) -> Option<Stage> {
     let used = stage.body.axes_used(AxisSet::EMPTY);
     let mut is_fixed: Vec<bool> = Vec::new();

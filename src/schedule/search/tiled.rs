@@ -5,14 +5,15 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::registers::Constraint;
+use super::registers::{Constraint, InnerLoops};
 use super::unit::{Member, Unit};
 use super::{Context, Finer, Partition, footprint, partition, tiles, workers};
 use crate::schedule::chunks::Chunking;
 use crate::schedule::cost::tiles::{Footprint, Tiling};
 use crate::schedule::job::collapse::collapse;
 use crate::schedule::job::narrow_locals::narrow_locals;
-use crate::schedule::job::{Job, Tensors, demand, digits, dots, masks, offset, pieces, regroup, skip, staging, words};
+use crate::schedule::job::staging::Transposition;
+use crate::schedule::job::{Job, Tensors, demand, digits, dots, masks, offset, pieces, regroup, skip, words};
 use crate::schedule::{Advice, Decision, fitted};
 use crate::tc::sharing::{Reach, shared_axes};
 use crate::tc::{Stage, TensorId};
@@ -76,16 +77,39 @@ pub fn of_job(cx: &Context, mut job: Job, tensors: Tensors, constraint: Constrai
     let is_whole = |axis: &usize| job.spans[*axis].as_ref().is_none_or(|span| !span.follows_chunk());
     let reaches = (disjoint | job.chunk_axes()).iter().filter(is_whole).map(Reach::identity).collect_vec();
     skip::find(std::slice::from_mut(&mut job), std::slice::from_ref(&reaches), |_| false);
-    let mut unit = Unit::new(tensors);
     let is_free = matches!(constraint, Constraint::None);
-    match is_free.then(|| staging::staged(&job, &mut unit.tensors, &cx.guess, &cx.target.machine)).flatten() {
-        Some(staging::Staged { jobs, axes, lengths }) => {
-            jobs.into_iter().for_each(|job| unit.add(cx, job, reaches.clone(), Constraint::Vector(axes[0])));
-            unit.lengths = axes.into_iter().zip(lengths).collect();
+    let transposition = is_free.then(|| Transposition::find(&job, &tensors, &cx.guess, &cx.target.machine)).flatten();
+    let direct = |job, tensors| {
+        let mut unit = Unit::new(tensors);
+        unit.add(cx, job, reaches.clone(), constraint);
+        unit
+    };
+    let unit = match transposition {
+        None => direct(job, tensors),
+        Some(transposition) if transposition.aliases => staged(cx, &transposition, &job, tensors, &reaches),
+        Some(transposition) => {
+            let direct = direct(job.clone(), tensors.clone());
+            let turns = |inner: &InnerLoops| transposition.axes.iter().all(|&axis| inner.tile.width(axis) > 1);
+            // Buffers that are filled lane by lane only keep large reads in cache, and a short map may cost less than that.
+            let gains = |staged: &Unit| {
+                let fill = &staged.members[0].inner;
+                (turns(fill) || transposition.is_large) && fill.cycles < direct.last().inner.cycles
+            };
+            let staged = (!turns(&direct.last().inner)).then(|| staged(cx, &transposition, &job, tensors, &reaches));
+            staged.filter(gains).unwrap_or(direct)
         }
-        None => unit.add(cx, job, reaches, constraint),
-    }
+    };
     TiledUnit::new(cx, unit)
+}
+
+/// A map as a unit that transposes its reads through buffers.
+fn staged(cx: &Context, transposition: &Transposition, job: &Job, tensors: Tensors, reaches: &[Reach]) -> Unit {
+    let mut unit = Unit::new(tensors);
+    for job in transposition.staged(job, &mut unit.tensors) {
+        unit.add(cx, job, reaches.to_vec(), Constraint::Vector(transposition.axes[0]));
+    }
+    unit.lengths = transposition.axes.into_iter().zip(transposition.lengths).collect();
+    unit
 }
 
 /// Some stages as one unit, if they can share loops. Nothing else reads the `locals`.

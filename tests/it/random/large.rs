@@ -18,6 +18,12 @@ const FAMILIES: &[Family] = &[
     (["I, K, N", "K, N, J", "I, J"], "Y[i, j] += A[i, k, n] * B[k, n, j]"),
     (["I, K", "K, J", "I, J"], "Y[i, j] +=! A[i, k] * B[k, j] * A[i, k] * B[k, 0]"),
     (["I, J", "I", "I, J"], "for t in 0:R + 2 { Y[i, j] = max(Y[i, j], A[i, j] / 2) - B[i] }"),
+    (["I, J", "I, J", "I, J"], "Y[i, j] = float(int32(64 * A[i, j]) / (abs(int32(4 * B[i, j])) + 1))"),
+    (["N, I, J", "I, J", "N, I, J"], "Y[n, i, j] += float(int32(4 * A[n, i, j]) % (abs(int32(B[i, j])) + 2))"),
+    (
+        ["I, J", "J", "I, J"],
+        "Y[i, j] = A[i, j]  for t in 0:min(2, min(I, J)) { Y[i, j] = min(Y[i, j], Y[i, t] + Y[t, j]) + B[j] }",
+    ),
     (["I, K", "K, J", "I, J"], "Y[i, j] min=! A[i, k] + B[k, j]"),
     (["I, K", "K, J", "I, J"], "Y[i, j] +=! k <= i ? A[i, k] * B[k, j] : 0"),
     (["I, K", "K, J", "I, J"], "Y[i, j] +=! A[i, k] * B[k, j] where k in i / 2:min(i + R, K)"),
@@ -82,7 +88,7 @@ fn program(rng: &mut Rng) -> String {
 
 #[test]
 fn large_kernels_agree_with_the_interpreter() {
-    for_each_seed(17, 1.0, |rng| {
+    for_each_seed(20, 1.0, |rng| {
         let source = program(rng);
         assert_agrees(rng, &source, &["n", "i", "j", "k", "r"])
     });

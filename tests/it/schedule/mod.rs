@@ -1,6 +1,7 @@
 //! Each thing that the scheduler does is done where it should be, for every instruction set, and gives the right answer.
 
 mod arithmetic;
+mod copies;
 mod dynamic;
 mod iterations;
 mod machines;
@@ -157,6 +158,14 @@ fn a_transpose_of_round_sizes_goes_through_a_buffer() {
     let source = "def f(float(M, N) X, float(N) B) -> (Y) { Y(n, m) = X(m, n) + exp(B(n)) }";
     check("M=256, N=768", source, says("X (transposed)"));
     assert_fires(&case("M=1040, N=1040", source), |schedule| !says("X (transposed)")(schedule));
+}
+
+#[test]
+fn a_transposed_map_that_is_too_long_to_unroll_goes_through_a_buffer() {
+    let source = "def f(float(M, N) X, float(N, M) W) -> (Y) {
+        Y(n, m) = pow(x, w) + pow(w, x) * sin(x) where x = abs(X(m, n)), w = abs(W(n, m)) }";
+    check("M=67, N=150", source, says("X (transposed)"));
+    assert_fires(&case("M=67, N=3", source), |schedule| !says("X (transposed)")(schedule));
 }
 
 #[test]

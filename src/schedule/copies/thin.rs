@@ -1,0 +1,58 @@
+//! Sets aside the few rows or columns that a step of a loop reads of the tensor that it updates. The update then runs in
+//! place, where it would otherwise need a second buffer.
+//!
+//! ```text
+//! before:  for k { D(i, j) = min(D(i, j), D(i, k) + D(k, j)) }
+//! after:   for k { C(i) = D(i, k)    R(j) = D(k, j)    D(i, j) = min(D(i, j), C(i) + R(j)) }
+//! ```
+
+use itertools::Itertools;
+
+use super::{elements, read_from_copy};
+use crate::schedule::buffers::sees_own_writes;
+use crate::schedule::{Hints, fitted};
+use crate::tc::{Carried, Func, Guess, Load, Op, Stage, all_exact};
+
+/// Rewrites every loop.
+pub fn set_aside(func: &mut Func, guess: &Guess, hints: &Hints) {
+    let least_points = match hints.most_workers {
+        Some(1) => fitted::LEAST_POINTS_IN_PLACE,
+        _ => fitted::LEAST_SHARED_POINTS_IN_PLACE,
+    };
+    let mut body = std::mem::take(&mut func.body);
+    in_ops(func, guess, least_points, &[], &mut body);
+    func.body = body;
+}
+
+/// `carried` are the tensors that the loop around the operations updates.
+fn in_ops(func: &mut Func, guess: &Guess, least_points: f64, carried: &[Carried], ops: &mut Vec<Op>) {
+    for mut op in std::mem::take(ops) {
+        match &mut op {
+            Op::Stage(stage) if !carried.is_empty() && guess.points(stage) >= least_points => {
+                for updated in carried {
+                    ops.extend(of_update(func, guess, stage, updated).into_iter().flatten().map(Op::Stage));
+                }
+            }
+            Op::For(sequence) => in_ops(func, guess, least_points, &sequence.carried, &mut sequence.body),
+            Op::Group(group) => in_ops(func, guess, least_points, &[], &mut group.body),
+            _ => {}
+        }
+        ops.push(op);
+    }
+}
+
+/// The copies that let a stage update a tensor in place, if it cannot without them.
+fn of_update(func: &mut Func, guess: &Guess, stage: &mut Stage, updated: &Carried) -> Option<Vec<Stage>> {
+    let output = stage.outputs.iter().find(|output| output.tensor == updated.after && output.scatter.is_none())?;
+    sees_own_writes(stage, output, updated.before).then_some(())?;
+    let thin = |load: &Load| {
+        let varying = all_exact(&load.subscripts)?.iter().positions(|subscript| subscript.has_axes()).collect_vec();
+        let share = elements(&func.tensors[load.tensor], varying.clone(), guess) / guess.points(stage);
+        (load.unproved == 0 && share <= fitted::LARGEST_SHARE_ASIDE).then_some(varying)
+    };
+    let elsewhere =
+        stage.loads().filter(|(_, load)| load.tensor == updated.before && load.subscripts != output.subscripts);
+    let reads: Vec<_> = elsewhere.map(|(id, load)| Some((id, thin(load)?))).collect::<Option<_>>()?;
+    // A read of a new tensor equals no other node, so every node keeps its number.
+    reads.into_iter().map(|(read, kept)| read_from_copy(func, stage, read, &kept, "aside")).collect()
+}
