@@ -6,22 +6,49 @@
 //! ```
 //! Legal when the test reads nothing that the loop writes, and cannot fail: it also runs for steps after a `break`.
 
+use std::iter::successors;
+
 use super::graph::Graph;
 use crate::base::{Combiner, ScalarType, Size, Symbol};
 use crate::ir::OpId;
+use crate::tc::bounds::{Limits, Values};
 use crate::tc::{Axis, Carried, For, Func, Node, Op, Reduction, Stage, Subscript, Update};
 
 /// The steps in a block. They repay the merging of a vector's lanes, and take well under a microsecond one by one.
 const BLOCK: i64 = 256;
 /// A loop with fewer blocks than this has too little to skip.
 const LEAST_BLOCKS: f64 = 4.0;
+/// Room for a few hundred times any extent.
+const SMALL: Values = Values(-1 << 40, 1 << 40);
 
 /// Whether a loop is long, and does nothing in a step unless a test that is known beforehand holds.
 pub fn has_idle_steps(graph: Graph, op: OpId) -> bool {
     let Some(Op::For(header)) = graph.view(op) else { return false };
     let is_long = graph.state.guess.value(&(&header.hi - &header.lo)) >= LEAST_BLOCKS * BLOCK as f64;
     let whole = is_long.then(|| graph.state.draft.collect(graph.module, op)).flatten();
-    matches!(whole.as_deref(), Some(Op::For(search)) if test_of(search).is_some())
+    let Some(Op::For(search)) = whole.as_deref() else { return false };
+    test_of(search).is_some_and(|test| {
+        let limits = limits_inside(graph, op);
+        let values = test.body.iter().filter_map(|(id, _)| test.body.exact(id));
+        let on_steps = values.chain(test.exact_reads().cloned()).filter(|size| size.uses(Symbol::Step(search.step)));
+        on_steps.chain([search.lo.clone(), search.hi.clone()]).all(|size| is_small(&limits, &size))
+    })
+}
+
+/// The values of the sizes, and of the steps of a loop and of those around it.
+fn limits_inside(graph: Graph, op: OpId) -> Limits {
+    let around: Vec<OpId> = successors(Some(op), |&op| graph.module.parent_op(op)).collect();
+    around.into_iter().rev().fold(Limits::new(graph.func()), |limits, op| match graph.view(op) {
+        Some(Op::For(sequence)) => limits.inside_loop(sequence),
+        _ => limits,
+    })
+}
+
+/// Whether an expression and all its parts are far from overflowing. Arithmetic on a step wraps, but once that is an
+/// axis the bounds pass would refuse it.
+fn is_small(limits: &Limits, size: &Size) -> bool {
+    let has_room = |size: &Size| limits.of(size).is_some_and(|values| values.within(SMALL));
+    has_room(size) && !size.any_atom(&mut |atom| !atom.operands().iter().all(has_room))
 }
 
 /// The stage that says whether a step does anything.

@@ -160,15 +160,19 @@ pub const STAGED_BYTES: f64 = 512.0;
 pub const STAGED_ROWS: f64 = 64.0;
 /// With fewer rows or columns than this, most lanes of its vectors would be idle.
 pub const FEWEST_STAGED_ROWS: f64 = 16.0;
-/// A loop that reads a tensor across its rows this many times gains by a transposed copy.
-pub const READS_THAT_REPAY_TURNING: f64 = 3.0;
+/// Filling the buffer may take this share of the cycles of the map without it, which leaves some for reading it back.
+pub const STAGED_FILL_SHARE: f64 = 0.85;
+/// A loop of this many steps gains by a transposed copy of what each reads across its rows.
+pub const STEPS_THAT_REPAY_TURNING: f64 = 3.0;
 /// Shorter rows than this are read as channels are, with no gather, and need no such copy.
 pub const SHORTEST_TURNED: f64 = 8.0;
+/// At most this share of each dimension may be copied and then not read.
+pub const WIDEST_TURNED_BORDER: f64 = 0.25;
 /// A step of a loop with fewer points than this gains less by running in place than it pays to set rows aside.
 pub const LEAST_POINTS_IN_PLACE: f64 = 4096.0;
 /// The same where threads may share the step: a column that is set aside comes from the caches of all of them.
 pub const LEAST_SHARED_POINTS_IN_PLACE: f64 = 160_000.0;
-/// What is set aside has at most this many elements for each point, so that its copy is cheap.
+/// What is set aside has at most this many elements for each that is written, so that its copy is cheap.
 pub const LARGEST_SHARE_ASIDE: f64 = 1.0 / 16.0;
 /// Rows this many bytes apart are streams of their own to the prefetcher.
 pub const STREAM_BYTES: f64 = 2048.0;

@@ -334,6 +334,7 @@ fn a_search_skips_blocks_of_steps_that_do_nothing() {
     assert!(!fires(2000, "if X(t) > 0.99 { Y = t } else { Y += 1 }"));
     assert!(!fires(2000, "if X(t) > 0.99 { break }  Y = t"));
     // Each of these would fail at a step after its `break`.
+    assert!(!fires(2000, "if t * t * t * t * t * t > 100 { Y = t  break }"));
     assert!(!fires(2000, "if t / (t - 5) == 0 { Y = t  break }"));
     assert!(!fires(2000, "if X(At(t) + t * t) < 9 { Y = t  break }"));
 }

@@ -3,44 +3,40 @@
 pub mod thin;
 pub mod turned;
 
-use itertools::Itertools;
-
 use super::stages::{all_of, bare, plain_output};
 use crate::base::{Size, read_type};
-use crate::tc::{ExprId, Func, Guess, Load, Node, Stage, Subscript, Tensor, every_dimension};
+use crate::tc::{ExprId, Func, Load, Node, Stage, Subscript, Tensor, TensorId};
 
-/// Makes a read that is known to be in bounds take its elements from a new tensor, and gives the stage that fills that.
-///
-/// The new tensor has the `kept` dimensions, whole and in that order. The subscripts of the others must use no axis.
-fn read_from_copy(func: &mut Func, stage: &mut Stage, read: ExprId, kept: &[usize], suffix: &str) -> Option<Stage> {
-    let old = stage.body[read].node.as_load()?.clone();
-    let source = &func.tensors[old.tensor];
+/// A stage that fills a new tensor with the `kept` dimensions of what a load reads, whole and in that order.
+/// The subscripts of its other dimensions must use no axis.
+fn copy_of(func: &mut Func, load: &Load, kept: &[usize], suffix: &str) -> Stage {
+    let source = &func.tensors[load.tensor];
     let (name, element) = (format!("{} ({suffix})", source.name), read_type(source.element));
-    let shape = kept.iter().map(|&dimension| source.shape[dimension].clone()).collect_vec();
+    let shape = kept.iter().map(|&dimension| source.shape[dimension].clone()).collect();
     let tensor = func.tensors.push(Tensor { name, element, shape });
+    let mut copy = Stage { axes: all_of(&func.tensors[tensor]), ..Stage::default() };
 
-    let mut copy = Stage { axes: all_of(&func.tensors[tensor]), place: stage.place, ..Stage::default() };
-    // The copy runs even if the stage has no points, and then the other subscripts may be out of bounds.
-    let mut load = Load { padding: None, unproved: every_dimension(old.subscripts.len()), ..old.clone() };
+    let mut load = load.clone();
     for (axis, &dimension) in kept.iter().enumerate() {
         load.subscripts[dimension] = Subscript::Exact(Size::axis(axis));
-        load.unproved &= !(1 << dimension);
     }
-    load.padding = (load.unproved != 0).then(|| copy.body.add(Node::Const(0), element, stage.place));
-    let value = copy.body.add(Node::Load(load), element, stage.place);
+    // The copy runs even if the reader has no points, and the other subscripts may then be out of bounds.
+    // So those are checked, and give zeros that nothing reads.
+    let others = (0..load.subscripts.len()).filter(|dimension| !kept.contains(dimension));
+    load.unproved = others.map(|dimension| 1 << dimension).sum();
+    load.padding = (load.unproved != 0).then(|| copy.body.add(Node::Const(0), element, copy.place));
+    let value = copy.body.add(Node::Load(load), element, copy.place);
     copy.outputs.push(plain_output(tensor, bare(0..kept.len()), value));
+    copy
+}
 
+/// Makes a load that is known to be in bounds read such a copy. It equals no other node, so all keep their numbers.
+fn read_copy(stage: &mut Stage, read: ExprId, copy: TensorId, kept: &[usize]) {
     stage.rebuild(Size::clone, |body, id, expr, place| match expr.node {
         Node::Load(load) if id == read => {
             let subscripts = kept.iter().map(|&dimension| load.subscripts[dimension].clone()).collect();
-            body.add(Node::Load(Load { tensor, subscripts, ..load }), expr.ty, place)
+            body.add(Node::Load(Load { tensor: copy, subscripts, ..load }), expr.ty, place)
         }
         node => body.add(node, expr.ty, place),
     });
-    Some(copy)
-}
-
-/// The likely number of elements in some dimensions of a tensor.
-fn elements(tensor: &Tensor, dimensions: impl IntoIterator<Item = usize>, guess: &Guess) -> f64 {
-    dimensions.into_iter().map(|dimension| guess.value(&tensor.shape[dimension])).product()
 }

@@ -8,10 +8,11 @@
 
 use itertools::Itertools;
 
-use super::{elements, read_from_copy};
+use super::{copy_of, read_copy};
+use crate::base::Size;
 use crate::schedule::buffers::sees_own_writes;
 use crate::schedule::{Hints, fitted};
-use crate::tc::{Carried, Func, Guess, Load, Op, Stage, all_exact};
+use crate::tc::{Carried, Func, Guess, Op, Stage, all_exact};
 
 /// Rewrites every loop.
 pub fn set_aside(func: &mut Func, guess: &Guess, hints: &Hints) {
@@ -45,14 +46,24 @@ fn in_ops(func: &mut Func, guess: &Guess, least_points: f64, carried: &[Carried]
 fn of_update(func: &mut Func, guess: &Guess, stage: &mut Stage, updated: &Carried) -> Option<Vec<Stage>> {
     let output = stage.outputs.iter().find(|output| output.tensor == updated.after && output.scatter.is_none())?;
     sees_own_writes(stage, output, updated.before).then_some(())?;
-    let thin = |load: &Load| {
-        let varying = all_exact(&load.subscripts)?.iter().positions(|subscript| subscript.has_axes()).collect_vec();
-        let share = elements(&func.tensors[load.tensor], varying.clone(), guess) / guess.points(stage);
-        (load.unproved == 0 && share <= fitted::LARGEST_SHARE_ASIDE).then_some(varying)
+    let mut reads = Vec::new();
+    for (id, load) in
+        stage.loads().filter(|(_, load)| load.tensor == updated.before && load.subscripts != output.subscripts)
+    {
+        let subscripts = all_exact(&load.subscripts).filter(|_| load.unproved == 0)?;
+        reads.push((id, load.clone(), subscripts.iter().positions(Size::has_axes).collect_vec()));
+    }
+    let shape = &func.tensors[updated.before].shape;
+    let elements = |kept: &[usize]| kept.iter().map(|&dimension| guess.value(&shape[dimension])).product::<f64>();
+    let copied: f64 = reads.iter().map(|(.., kept)| elements(kept)).sum();
+    let written: f64 = guess.extents(stage)[..stage.parallel_rank()].iter().product();
+    let is_thin = reads.iter().all(|(.., kept)| kept.len() < shape.len());
+    (is_thin && copied <= fitted::LARGEST_SHARE_ASIDE * written).then_some(())?;
+
+    let set_aside = |(read, load, kept): (_, _, Vec<usize>)| {
+        let copy = copy_of(func, &load, &kept, "aside");
+        read_copy(stage, read, copy.outputs[0].tensor, &kept);
+        copy
     };
-    let elsewhere =
-        stage.loads().filter(|(_, load)| load.tensor == updated.before && load.subscripts != output.subscripts);
-    let reads: Vec<_> = elsewhere.map(|(id, load)| Some((id, thin(load)?))).collect::<Option<_>>()?;
-    // A read of a new tensor equals no other node, so every node keeps its number.
-    reads.into_iter().map(|(read, kept)| read_from_copy(func, stage, read, &kept, "aside")).collect()
+    Some(reads.into_iter().map(set_aside).collect())
 }

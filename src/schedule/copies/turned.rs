@@ -8,11 +8,11 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{elements, read_from_copy};
+use super::{copy_of, read_copy};
 use crate::base::Size;
 use crate::schedule::buffers::writes_row_major;
 use crate::schedule::fitted;
-use crate::tc::{Func, Guess, Load, Op, Plane, Stage, TensorId};
+use crate::tc::{Axis, Func, Guess, Load, Op, Plane, Stage, TensorId};
 
 /// Rewrites every loop and scatter.
 pub fn turn_first(func: &mut Func, guess: &Guess, strides: &[Vec<Size>], planes: &[Plane]) {
@@ -40,45 +40,56 @@ impl Pass<'_> {
     fn ops(&mut self, ops: &mut Vec<Op>) {
         for mut op in std::mem::take(ops) {
             if let Some(sequence) = op.as_loop_mut() {
-                let passes = self.guess.value(&(&sequence.hi - &sequence.lo)) / fitted::READS_THAT_REPAY_TURNING;
-                let changing = sequence.changing();
-                for stage in sequence.body.iter_mut().flat_map(Op::own_stages_mut) {
-                    ops.extend(self.turn(stage, passes, &changing));
+                if self.guess.value(&(&sequence.hi - &sequence.lo)) >= fitted::STEPS_THAT_REPAY_TURNING {
+                    let changing = sequence.changing();
+                    self.turn(sequence.body.iter_mut().flat_map(Op::own_stages_mut).collect(), &changing, ops);
                 }
                 self.ops(&mut sequence.body);
             } else if let Op::Stage(stage) = &mut op
                 && stage.is_scatter()
             {
-                ops.extend(self.turn(stage, 1.0, &FxHashSet::default()));
+                self.turn(vec![stage], &FxHashSet::default(), ops);
             }
             ops.push(op);
         }
     }
 
-    /// The copies for a stage. A tensor is turned if it is not `changing`, and so many passes read as many elements as it has.
-    fn turn(&mut self, stage: &mut Stage, passes: f64, changing: &FxHashSet<TensorId>) -> Vec<Op> {
-        let read = passes * self.guess.points(stage);
-        let is_worthwhile = |load: &Load| {
-            let tensor = &self.func.tensors[load.tensor];
-            !changing.contains(&load.tensor) && read >= elements(tensor, 0..tensor.shape.len(), self.guess)
-        };
-        let loads = stage.loads().filter(|(_, load)| is_worthwhile(load));
-        let crossing = loads.filter_map(|(id, load)| Some((id, self.order_for(stage, load)?))).collect_vec();
-        // A read of a new tensor equals no other node, so every node keeps its number.
-        let copy = |(read, order): (_, Vec<usize>)| read_from_copy(self.func, stage, read, &order, "turned");
-        crossing.into_iter().filter_map(copy).map(Op::Stage).collect()
+    /// Makes some stages read turned copies of the tensors that are not `changing`, and adds those copies to `before`.
+    fn turn(&mut self, stages: Vec<&mut Stage>, changing: &FxHashSet<TensorId>, before: &mut Vec<Op>) {
+        let mut copies = FxHashMap::default();
+        for stage in stages {
+            let fixed = stage.loads().filter(|(_, load)| !changing.contains(&load.tensor));
+            let crossing = fixed.filter_map(|(id, load)| Some((id, load.clone(), self.order_for(stage, load)?)));
+            for (read, load, order) in crossing.collect_vec() {
+                let copy = copies.entry((load.tensor, order.clone())).or_insert_with(|| {
+                    let copy = copy_of(self.func, &load, &order, "turned");
+                    let tensor = copy.outputs[0].tensor;
+                    before.push(Op::Stage(copy));
+                    tensor
+                });
+                read_copy(stage, read, *copy, &order);
+            }
+        }
     }
 
-    /// If a read crosses the rows that a map writes, an order of its dimensions in which it would follow them.
+    /// Whether an axis goes over all of an extent, but perhaps for a border.
+    fn covers(&self, axis: &Axis, extent: &Size) -> bool {
+        let border = axis.length().and_then(|length| (extent - length).as_constant());
+        border.is_some_and(|border| border as f64 <= fitted::WIDEST_TURNED_BORDER * self.guess.value(extent))
+    }
+
+    /// If a map reads a whole tensor across the rows that it writes, an order of its dimensions in which it would follow them.
     fn order_for(&self, stage: &Stage, load: &Load) -> Option<Vec<usize>> {
         (stage.reductions.is_empty() && load.unproved == 0).then_some(())?;
         let axes = load.bare_axes().filter(|axes| axes.iter().all_unique())?;
+        let shape = &self.func.tensors[load.tensor].shape;
+        axes.iter().zip(shape).all(|(&axis, extent)| self.covers(&stage.axes[axis], extent)).then_some(())?;
         let along = stage.outputs[0].subscripts.last()?.axes().only()?;
         let last = axes.iter().position(|axis| *axis == along)?;
         let consecutive = self.params.get(&load.tensor).copied().unwrap_or(Some(axes.len() - 1))?;
         let extents = self.guess.extents(stage);
         let is_long = |dimension: usize| extents[axes[dimension]] >= fitted::SHORTEST_TURNED;
         (consecutive != last && is_long(consecutive) && is_long(last))
-            .then(|| (0..axes.len()).sorted_by_key(|dimension| *dimension == last).collect())
+            .then(|| (0..axes.len()).filter(|&dimension| dimension != last).chain([last]).collect())
     }
 }

@@ -51,16 +51,17 @@ impl Transposition {
         let reads = accesses.iter().filter(is_transposed).cloned().collect_vec();
         let down = consecutive(reads.first()?)?;
 
-        let is_large = |access: &Access| job.volume(access.axes) * access.bytes > fitted::L2_SHARE * machine.l2_bytes;
-        let aliases = |access: &Access, axis: usize| {
+        let outgrows_cache =
+            |access: &Access| job.volume(access.axes) * access.bytes > fitted::L2_SHARE * machine.l2_bytes;
+        let has_round_rows = |access: &Access, axis: usize| {
             let is_known = tensors.views[&access.tensor].strides.iter().all(|stride| stride.as_constant().is_some());
             let is_round = access.distance(axis) % fitted::ALIASING_BYTES as f64 == 0.0;
-            is_large(access) && is_known && is_round && job.extents[axis] >= fitted::STAGED_ROWS
+            outgrows_cache(access) && is_known && is_round && job.extents[axis] >= fitted::STAGED_ROWS
         };
-        let aliases = aliases(output, down) && reads.iter().any(|read| aliases(read, along));
+        let aliases = has_round_rows(output, down) && reads.iter().any(|read| has_round_rows(read, along));
         let widest = reads.iter().map(|access| access.bytes).fold(output.bytes, f64::max);
         let lengths = [fitted::STAGED_BYTES / widest, fitted::STAGED_ROWS];
-        Some(Transposition { is_large: reads.iter().any(is_large), reads, axes: [along, down], lengths, aliases })
+        Some(Transposition { is_large: reads.iter().any(outgrows_cache), reads, axes: [along, down], lengths, aliases })
     }
 
     /// The map as two: one that fills a buffer for each read, and one that reads those.

@@ -79,23 +79,26 @@ pub fn of_job(cx: &Context, mut job: Job, tensors: Tensors, constraint: Constrai
     skip::find(std::slice::from_mut(&mut job), std::slice::from_ref(&reaches), |_| false);
     let is_free = matches!(constraint, Constraint::None);
     let transposition = is_free.then(|| Transposition::find(&job, &tensors, &cx.guess, &cx.target.machine)).flatten();
-    let direct = |job, tensors| {
+    let as_it_is = |job, tensors| {
         let mut unit = Unit::new(tensors);
         unit.add(cx, job, reaches.clone(), constraint);
         unit
     };
     let unit = match transposition {
-        None => direct(job, tensors),
-        Some(transposition) if transposition.aliases => staged(cx, &transposition, &job, tensors, &reaches),
+        None => as_it_is(job, tensors),
+        Some(transposition) if transposition.aliases => through_buffers(cx, &transposition, &job, tensors, &reaches),
         Some(transposition) => {
-            let direct = direct(job.clone(), tensors.clone());
+            let direct = as_it_is(job.clone(), tensors.clone());
             let turns = |inner: &InnerLoops| transposition.axes.iter().all(|&axis| inner.tile.width(axis) > 1);
-            // Buffers that are filled lane by lane only keep large reads in cache, and a short map may cost less than that.
+            // Buffers that are filled lane by lane gain only by keeping large reads in cache.
+            // The cycles know nothing of that, so they only rule out a fill that costs as much as the whole map.
             let gains = |staged: &Unit| {
                 let fill = &staged.members[0].inner;
-                (turns(fill) || transposition.is_large) && fill.cycles < direct.last().inner.cycles
+                (turns(fill) || transposition.is_large)
+                    && fill.cycles < fitted::STAGED_FILL_SHARE * direct.last().inner.cycles
             };
-            let staged = (!turns(&direct.last().inner)).then(|| staged(cx, &transposition, &job, tensors, &reaches));
+            let staged =
+                (!turns(&direct.last().inner)).then(|| through_buffers(cx, &transposition, &job, tensors, &reaches));
             staged.filter(gains).unwrap_or(direct)
         }
     };
@@ -103,7 +106,13 @@ pub fn of_job(cx: &Context, mut job: Job, tensors: Tensors, constraint: Constrai
 }
 
 /// A map as a unit that transposes its reads through buffers.
-fn staged(cx: &Context, transposition: &Transposition, job: &Job, tensors: Tensors, reaches: &[Reach]) -> Unit {
+fn through_buffers(
+    cx: &Context,
+    transposition: &Transposition,
+    job: &Job,
+    tensors: Tensors,
+    reaches: &[Reach],
+) -> Unit {
     let mut unit = Unit::new(tensors);
     for job in transposition.staged(job, &mut unit.tensors) {
         unit.add(cx, job, reaches.to_vec(), Constraint::Vector(transposition.axes[0]));
