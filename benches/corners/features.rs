@@ -255,7 +255,7 @@ fn loops() -> Vec<Corner> {
         Corner::new("scan", ["N", "1"], &scan("float"), |a, _: &[f32], y, _| running(a, y, |y: f32, a| y + a)).large(300_000),
         Corner::new("scan of int32", ["N", "1"], &scan("int32"), |a, _: &[f32], y, _| running(a, y, i32::wrapping_add)).large(300_000),
         Corner::new("scan by a scalar", ["N", "1"], "float(N) Y  s = 0.0  for t in 0:N { s = 0.9 * s + A(t)  Y(t) = s }", |a, _: &[f32], y, _| {
-            running(a, y, |y: f32, a| y.mul_add(0.9, a));
+            running(a, y, |y: f32, a| 0.9 * y + a);
         })
         .large(300_000),
         by_row("scan of rows", "float(N, N) Y  for t in 0:N { Y(i, t) = pad(Y(i, t - 1), 0) + A(i, t) }", |a, y| running(a, y, |y, a| y + a)),

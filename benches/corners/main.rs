@@ -1,7 +1,9 @@
 //! Times each feature of the language and each scalar type beside a plain Rust loop, tiny and large.
 //!
 //! Give it parts of names to time only those corners. Build it with `target-cpu=native`, as a user would the loops.
+//! With `--export=DIR` it also saves them for `interfaces/run`.
 
+mod export;
 mod features;
 mod functions;
 mod measure;
@@ -80,13 +82,17 @@ impl Corner {
 fn main() {
     let wanted = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect_vec();
     let is_wanted = |corner: &Corner| wanted.is_empty() || wanted.iter().any(|part| corner.name.contains(part));
+    let folder = std::env::args().find_map(|argument| Some(argument.strip_prefix("--export=")?.into()));
+    let mut export = folder.map(export::Export::create);
     let columns = |values: &[f64]| values.iter().map(|value| format!("{value:9.2}")).join("");
     println!("{:<24}{}", "", measure::COLUMNS.iter().map(|name| format!("{name:>9}")).join(""));
     let mut rows = Vec::new();
     let corners = [types::corners(), functions::corners(), features::corners(), programs::corners()];
     for corner in corners.into_iter().flatten().filter(is_wanted) {
-        rows.push(measure::row(&corner));
-        println!("{:<24}{}", corner.name, columns(&rows[rows.len() - 1]));
+        let (row, calls) = measure::row(&corner);
+        println!("{:<24}{}", corner.name, columns(&row));
+        export.iter_mut().for_each(|export| export.add(&corner, &calls));
+        rows.push(row);
     }
     let mean = |column: usize| (rows.iter().map(|row| row[column].ln()).sum::<f64>() / rows.len() as f64).exp();
     let means = (0..measure::COLUMNS.len()).map(mean).collect_vec();

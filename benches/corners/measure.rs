@@ -10,13 +10,16 @@ use tcomp_runtime::with_element;
 use crate::object::Object;
 use crate::{Corner, TINY};
 
-/// First the µs that a tiny call takes, and those of a large plain loop. Then, over the latter,
-/// the times of: copying as many bytes; `run_into`; on one thread; with a dynamic size; from an object; and with
+/// First the µs that a tiny call takes from Rust and from an object, and those of a large plain loop. Then, over the
+/// latter, the times of: copying as many bytes; `run_into`; on one thread; with a dynamic size; from an object; and with
 /// inputs that are transposed or take every other column. Those two are over the time of the plain loop and of what
 /// it needs first: ndarray's copy of each input into row-major order.
-pub const COLUMNS: [&str; 9] = ["tiny", "plain", "copy", "Rust", "alone", "dynamic", "object", "turned", "sliced"];
+pub const COLUMNS: [&str; 10] =
+    ["tiny", "tiny obj", "plain", "copy", "Rust", "alone", "dynamic", "object", "turned", "sliced"];
 
 const BUDGET: Duration = Duration::from_millis(8);
+/// Tiny calls are timed this many at a time.
+const TINY_BATCH: u32 = 100;
 
 /// The least time of some calls, in µs.
 fn time(batch: u32, mut call: impl FnMut()) -> f64 {
@@ -97,38 +100,58 @@ fn assert_agree(corner: &Corner, found: &Tensor, expected: &Tensor) {
     assert!(agree, "{} differs from its plain loop", corner.name);
 }
 
-/// The figures of [`COLUMNS`].
-pub fn row(corner: &Corner) -> [f64; 9] {
+/// A corner at one size.
+pub struct Call {
+    pub inputs: [Tensor; 2],
+    /// What `run_into` gives, which agrees with the plain loop.
+    pub result: Tensor,
+    /// The µs that it takes.
+    pub rust: f64,
+    /// Those of the plain loop.
+    plain: f64,
+}
+
+impl Call {
+    fn new(corner: &Corner, kernel: &Kernel, n: usize, batch: u32) -> Call {
+        let [a, b] = inputs(kernel, n);
+        let [mut expected, mut result] = [(); 2].map(|()| kernel.allocate_results::<Tensor>((&a, &b)).unwrap());
+        let plain = time(batch, || (corner.plain)(black_box([&a, &b]), &mut expected, black_box(n)));
+        let rust = time(batch, || kernel.run_into((&a, &b), &mut result).unwrap());
+        assert_agree(corner, &result, &expected);
+        Call { inputs: [a, b], result, rust, plain }
+    }
+}
+
+/// The figures of [`COLUMNS`], and the tiny and the large call.
+pub fn row(corner: &Corner) -> ([f64; 10], [Call; 2]) {
     let program = Program::parse(&corner.source).unwrap_or_else(|error| panic!("{error}"));
     let [fixed, alone, dynamic] = [Options::new(), Options::new().threads(1), Options::new().all_dynamic()]
         .map(|options| program.kernel_with("f", &options).unwrap());
-    let [tiny, large] = [TINY, corner.large].map(|n| {
-        let ([a, b], batch) = (inputs(&fixed, n), if n == TINY { 100 } else { 1 });
-        let [mut expected, mut y] = [(); 2].map(|()| fixed.allocate_results::<Tensor>((&a, &b)).unwrap());
-        let plain = time(batch, || (corner.plain)(black_box([&a, &b]), &mut expected, black_box(n)));
-        let rust = time(batch, || fixed.run_into((&a, &b), &mut y).unwrap());
-        assert_agree(corner, &y, &expected);
-        (plain, rust, [a, b], expected)
-    });
-    let (plain, rust, [a, b], expected) = large;
-    let mut y = Tensor::copy_of(&expected.view()).unwrap();
+    let [tiny, large] = [(TINY, TINY_BATCH), (corner.large, 1)].map(|(n, batch)| Call::new(corner, &fixed, n, batch));
+    let object = Object::load(&dynamic);
+
+    let mut y = Tensor::zeros(tiny.result.element(), tiny.result.shape()).unwrap();
+    let tiny_object = time(TINY_BATCH, || object.run([tiny.inputs[0].view(), tiny.inputs[1].view(), y.view_mut()]));
+    assert_agree(corner, &y, &tiny.result);
+
+    let Call { inputs: [a, b], result: expected, rust, plain } = &large;
+    let mut y = Tensor::zeros(expected.element(), expected.shape()).unwrap();
     let mut timed = |call: &dyn Fn(&mut Tensor)| {
         let taken = time(1, || call(&mut y));
-        assert_agree(corner, &y, &expected);
+        assert_agree(corner, &y, expected);
         taken
     };
 
     let (from, mut to) = (vec![1u8; (a.bytes().len() + b.bytes().len() + expected.bytes().len()) / 2], Vec::new());
     let copy = time(1, || black_box(&from).clone_into(black_box(&mut to)));
-    let [alone, dynamic_time] = [&alone, &dynamic].map(|kernel| timed(&|y| kernel.run_into((&a, &b), y).unwrap()));
-    let object = Object::load(&dynamic);
+    let [alone, dynamic_time] = [&alone, &dynamic].map(|kernel| timed(&|y| kernel.run_into((a, b), y).unwrap()));
     let object = timed(&|y| object.run([a.view(), b.view(), y.view_mut()]));
     let [turned, sliced] = [true, false].map(|turned| {
-        let mut dense = [&a, &b].map(|tensor| Tensor::copy_of(&tensor.view()).unwrap());
-        let [a, b] = [&a, &b].map(|tensor| with_element!(tensor.element(), T => strided::<T>(tensor, turned)));
+        let mut dense = [a, b].map(|tensor| Tensor::copy_of(&tensor.view()).unwrap());
+        let [a, b] = [a, b].map(|tensor| with_element!(tensor.element(), T => strided::<T>(tensor, turned)));
         let ordering = time(1, || [&a, &b].iter().zip(&mut dense).for_each(|(input, dense)| input.copy_into(dense)));
         timed(&|y| fixed.run_into((a.lend(), b.lend()), y).unwrap()) / (ordering + plain)
     });
-    let [copy, rust, alone, dynamic, object] = [copy, rust, alone, dynamic_time, object].map(|taken| taken / plain);
-    [tiny.1, plain, copy, rust, alone, dynamic, object, turned, sliced]
+    let [copy, rust, alone, dynamic, object] = [copy, *rust, alone, dynamic_time, object].map(|taken| taken / plain);
+    ([tiny.rust, tiny_object, *plain, copy, rust, alone, dynamic, object, turned, sliced], [tiny, large])
 }
