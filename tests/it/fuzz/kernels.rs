@@ -1,17 +1,22 @@
 //! Damaged TC source and IR of whole defs.
 
+use std::fs;
+use std::time::{Duration, Instant};
+
 use fastrand::Rng;
 use itertools::Itertools;
-use tcomp::{Error, ErrorKind, Kernel, Operand, Program, Role, ScalarType, Signature, Stage, Tensor};
+use tcomp::{Error, ErrorKind, Kernel, Operand, Program, Role, ScalarType, Signature, Stage, Stop, Tensor};
 
 use super::mutate;
 use crate::corpus::{self, Case};
 use crate::random::data::{self, Argument, Values};
-use crate::random::trial::{self, Trial};
+use crate::random::trial::{self, Outcome, Trial};
 use crate::seeds::for_each_seed;
 
 /// A def with a number beyond this may take long to run, so it is only compiled.
 const LARGEST_NUMBER: u64 = 300;
+/// Damage can make a loop endless, so a def is stopped after this long.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[rustfmt::skip]
 const WORDS: [&str; 44] = [
@@ -98,6 +103,34 @@ fn is_sensitive(program: &Program, signature: &Signature, arguments: &[Argument]
     })
 }
 
+fn within(time: Duration, run: impl FnOnce() -> Outcome) -> Outcome {
+    Stop::at(Instant::now() + time).unwrap().watch(run)
+}
+
+/// Checks a program's last def against the interpreter, with advice for any `indices`. Says whether both could run it.
+fn assert_agrees(rng: &mut Rng, program: &Program, source: &str, indices: &[&str]) -> bool {
+    let Some(signature) = program.signatures().last() else { return false };
+    let kernel = program.kernel(signature.name()).unwrap();
+    let Some(arguments) = arguments(rng, &kernel).filter(|_| !has_large_number(source)) else {
+        compile(&kernel, source);
+        return false;
+    };
+    let trial = Trial::random(rng, signature, indices);
+    let expected = within(PATIENCE, || trial::interpret(program, signature, &arguments));
+    // A def that the interpreter finishes must end when compiled, however busy the machine is.
+    let patience = if expected.is_ok() { 100 * PATIENCE } else { PATIENCE };
+    let found = within(patience, || trial.run(program, source, signature.name(), &arguments));
+    // A program may fail in what no result needs, or not.
+    let Ok(expected) = expected else { return false };
+    let found = found.unwrap_or_else(|error| panic!("{error}\n{trial}{source}"));
+    // A sum may be regrouped, which moves infinities and NaN.
+    let is_finite = expected.iter().all(|tensor| data::largest(tensor) < 1e30);
+    let is_right =
+        !is_finite || agree(&expected, &found, TOLERANCE) || is_sensitive(program, signature, &arguments, &expected);
+    assert!(is_right, "{expected:?}\n{found:?}\n{trial}{source}");
+    true
+}
+
 #[test]
 fn source_is_refused_or_agrees_with_the_interpreter() {
     let without_comments = |case: &Case| case.source.lines().map(|line| line.split('#').next().unwrap()).join("\n");
@@ -106,24 +139,50 @@ fn source_is_refused_or_agrees_with_the_interpreter() {
         let source = rng.choice(&sources).map(|source| mutate(rng, source, &WORDS)).unwrap();
         let parsed = Program::parse_named("f.tc", &source);
         let Ok(program) = parsed.inspect_err(|error| assert_has_place(error, "f.tc", &source)) else { return false };
-        let Some(signature) = program.signatures().last() else { return false };
-        let kernel = program.kernel(signature.name()).unwrap();
-        let Some(arguments) = arguments(rng, &kernel).filter(|_| !has_large_number(&source)) else {
-            compile(&kernel, &source);
-            return false;
-        };
-        let trial = Trial::random(rng, signature, &["i", "j", "k", "n", "m", "d"]);
-        let found = trial.run(&program, &source, signature.name(), &arguments);
-        // A program may fail in what no result needs, or not.
-        let Ok(expected) = trial::interpret(&program, signature, &arguments) else { return false };
-        let found = found.unwrap_or_else(|error| panic!("{error}\n{trial}{source}"));
-        // A sum may be regrouped, which moves infinities and NaN.
-        let is_finite = expected.iter().all(|tensor| data::largest(tensor) < 1e30);
-        let is_right = !is_finite
-            || agree(&expected, &found, TOLERANCE)
-            || is_sensitive(&program, signature, &arguments, &expected);
-        assert!(is_right, "{expected:?}\n{found:?}\n{trial}{source}");
-        true
+        assert_agrees(rng, &program, &source, &["i", "j", "k", "n", "m", "d"])
+    });
+}
+
+/// Generic defs and constants in files that import each other. The last is the one to open.
+const LIBRARY: [(&str, &str); 3] = [
+    (
+        "a.tc",
+        "const K = 3  const scale = 0.5 * K
+        def total<T>(T(B..., N) X) -> (S) { S(b...) +=! X(b..., n) }
+        def convert<T, U>(T(B...) X) -> (U(B...) Y) { Y(b...) = U(X(b...)) }
+        def twice<T>(T x) -> (y) { y = x + x }",
+    ),
+    (
+        "b.tc",
+        "import \"a.tc\"
+        def centred<T>(T(B..., N) X) -> (Y) { S = total(X)  Y(b..., n) = X(b..., n) * N - twice(S(b...)) }
+        def bump<T>(inout T(B...) X, T by) -> () { X(b...) += by }",
+    ),
+    (
+        "f.tc",
+        "import \"a.tc\"  import \"b.tc\"
+        def f(float(M, N, K) X, inout int32(M, N) C) -> (Y, Z) {
+            Y = centred(total(X))  for m in 0:M { bump(C(m), K) }  S = total(centred(C))  Z(m) = scale * S(m)
+        }",
+    ),
+];
+
+#[test]
+fn imports_and_generics_are_refused_or_agree_with_the_interpreter() {
+    let folder = tempfile::tempdir().unwrap();
+    let words =
+        [&WORDS[..], &["...", "<T>", "import", "const", "a", "b", "f", "T", "U", "B", "total", "centred"]].concat();
+    for_each_seed(200, 0.03, |rng| {
+        let (damaged, mut all) = (rng.usize(..LIBRARY.len()), String::new());
+        for (number, (name, text)) in LIBRARY.into_iter().enumerate() {
+            let text = if number == damaged { mutate(rng, text, &words) } else { text.to_owned() };
+            fs::write(folder.path().join(name), &text).unwrap();
+            all += &format!("{name}: {text}\n");
+        }
+        let opened = Program::open(folder.path().join("f.tc"));
+        opened
+            .inspect_err(|error| assert_has_place(error, ".tc", &all))
+            .is_ok_and(|it| assert_agrees(rng, &it, &all, &[]))
     });
 }
 
@@ -145,6 +204,7 @@ fn ir_is_refused_or_stays_within_its_tensors() {
             compile(&kernel, &text);
             return false;
         };
-        Trial::random(rng, signature, &[]).run(&program, &text, signature.name(), &arguments).is_ok()
+        let trial = Trial::random(rng, signature, &[]);
+        within(PATIENCE, || trial.run(&program, &text, signature.name(), &arguments)).is_ok()
     });
 }

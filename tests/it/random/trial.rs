@@ -5,7 +5,7 @@ use std::fmt;
 
 use fastrand::Rng;
 use itertools::{Itertools, izip};
-use tcomp::{ErrorKind, Isa, Kernel, Machine, Operand, Options, Program, Role, Signature, Tensor, Tuning};
+use tcomp::{ErrorKind, Isa, Kernel, Machine, Operand, Options, Program, Role, Signature, Stop, Tensor, Tuning};
 
 use super::data::{self, Argument, Buffer, Layout};
 use crate::allocations::{Guard, guarded};
@@ -94,11 +94,15 @@ impl Trial {
             let constants = constants.map(|(param, argument, _)| (param.name(), argument.contents())).collect_vec();
             kernel = kernel.bind(constants.iter().map(|(name, tensor)| (*name, tensor)))?;
         }
+        let stop = Stop::watched().unwrap_or_default();
         let [first, second] = [(Guard::Before, 1), (Guard::After, self.threads)].map(|(guard, threads)| {
             // A new thread has no workspace yet, so it allocates one that is guarded.
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| call(&kernel, &free, &layouts, Some(guard)))
+            pool.install(|| stop.watch(|| call(&kernel, &free, &layouts, Some(guard))))
         });
+        if second.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stopped) {
+            return second;
+        }
         let bytes = |outcome: &Outcome| outcome.iter().flatten().flat_map(Tensor::bytes).copied().collect_vec();
         assert!(first.is_ok() == second.is_ok() && bytes(&first) == bytes(&second), "threads change\n{self}{source}");
         if let Err(error) = &first {
