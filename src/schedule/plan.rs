@@ -290,8 +290,10 @@ pub struct View {
     pub strides: Vec<Size>,
     /// Set if one dimension is cut into panels.
     pub panel: Option<Panel>,
-    /// Whether a whole vector of consecutive elements may be read or written wherever its first lane may.
+    /// Whether a whole vector of consecutive elements may be read wherever its first lane may.
     pub slack: bool,
+    /// Rows are padded to a multiple of this many elements, so a vector of no more lanes may be written whole too.
+    pub padded_lanes: usize,
     /// Whether the elements are the same in every call.
     pub constant: bool,
     /// Set if each element is this part of a complex number, and so lies beside the other part.

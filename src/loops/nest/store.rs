@@ -93,7 +93,12 @@ impl Tile<'_> {
             for trouble in std::mem::take(&mut spot.troubles) {
                 self.report(code, None, point, trouble);
             }
-            let part = if lanes == 1 { Part::All } else { self.part(code, view, route, point) };
+            let part = match lanes {
+                1 => Part::All,
+                // The rest of a wider vector would land in the next row, which another thread may have written.
+                _ if lanes > view.padded_lanes => self.active_part(code, point),
+                _ => self.part(code, view, route, point),
+            };
             if view.element == ScalarType::Bool {
                 value = code.count_of(value, Lane::I32);
             }

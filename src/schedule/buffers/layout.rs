@@ -29,6 +29,7 @@ pub fn blank_view(tensor: &Tensor) -> View {
         strides,
         panel: None,
         slack: false,
+        padded_lanes: 1,
         constant: false,
         part: None,
     }

@@ -74,9 +74,10 @@ pub fn add(
     let spans = job.spans.iter().flatten();
     let (origin, mut extents): (Vec<Size>, Vec<Size>) = spans.map(|span| (span.lo.clone(), span.most.clone())).unzip();
     let blank = blank_view(&Tensor { name, element: pack.element(&consumer.stage), shape: extents.clone() });
-    let mut view = View { origin, slack: pack.vectored, constant: lasting == Lasting::AllCalls, ..blank };
-
     let tile = &member.inner.tile;
+    let padded_lanes = if pack.vectored { tile.lanes } else { 1 };
+    let mut view = View { origin, slack: pack.vectored, padded_lanes, constant: lasting == Lasting::AllCalls, ..blank };
+
     let last = extents.len() - 1;
     let width = tile.vector.filter(|_| pack.has_panels(&member.job)).map(|axis| tile.width(axis));
     if let Some(width) = width {

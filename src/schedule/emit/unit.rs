@@ -136,10 +136,10 @@ impl Emitter<'_, '_> {
             let spans = axes.iter().filter_map(|&axis| job.spans[axis].as_ref());
             let (origin, extents): (Vec<Size>, Vec<Size>) =
                 spans.map(|span| (span.lo.clone(), span.most.clone())).unzip();
-            let (strides, elements) =
-                tile_layout(&extents, member.innermost(&axes), member.inner.tile.lanes, view.element);
+            let padded_lanes = member.inner.tile.lanes;
+            let (strides, elements) = tile_layout(&extents, member.innermost(&axes), padded_lanes, view.element);
             let base = self.workspace.scratch_buffer(&view, &extents, &elements);
-            self.tensors.views.insert(output.tensor, View { base, origin, strides, slack: true, ..view });
+            self.tensors.views.insert(output.tensor, View { base, origin, strides, slack: true, padded_lanes, ..view });
         }
     }
 

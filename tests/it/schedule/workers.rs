@@ -2,11 +2,12 @@
 //!
 //! Sums of the usual inputs are exact in any order, so the terms here pass through a built-in.
 
+use ndarray::Array3;
 use rayon::ThreadPoolBuilder;
 use tcomp::internals::base::{Size, Symbol};
 use tcomp::internals::schedule::Schedule;
 use tcomp::internals::schedule::plan::{Step, WORKERS};
-use tcomp::{Isa, Options, Tensor};
+use tcomp::{Isa, Machine, Options, Program, Tensor, f16};
 
 use super::{ATTENTION, MATMUL, case, check, says, scheduled};
 use crate::corpus::Case;
@@ -141,4 +142,24 @@ fn short_rows_of_bytes_are_not_given_narrow_lanes() {
     let source = "def f(uint8(H, W) I) -> (O) { O(y, x) = uint8(abs(I(y, x + 1) - I(y, x))) }";
     check("H=1, W=7", source, |schedule| !says("-bit lanes")(schedule));
     check("H=3, W=200", source, says("-bit lanes"));
+}
+
+/// With a filter that is broadcast along `k`, the sum takes vectors of four taps, and the copy that packs `A` wider ones.
+#[test]
+fn a_pack_that_threads_fill_in_wide_vectors_keeps_its_short_rows_apart() {
+    let source = "def f(half(N, K, I) A, half(J, K, R) B) -> (Y) {
+        Y(n, i, j) +=! pad(A(n, k, 3 * i + r - 1), 0) * B(j, k, r) where i in 0:I }";
+    let program = Program::parse(source).unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut quarters = |shape| Array3::from_shape_simple_fn(shape, || f16::from_f32(f32::from(rng.i8(-8..=8)) / 4.0));
+    let (a, filter) = (quarters((1, 639, 3)), quarters((36, 1, 4)));
+    let run = |options: Options| -> Array3<f32> {
+        program.kernel_with("f", &options).unwrap().run((&a, filter.broadcast((36, 639, 4)).unwrap())).unwrap()
+    };
+    let (expected, pool) =
+        (run(Options::new().interpret(true)), ThreadPoolBuilder::new().num_threads(3).build().unwrap());
+    for &machine in Machine::ALL {
+        let options = Options::new().threads(3).machine(machine).dynamic(["N"]).fuse(false);
+        assert_eq!(pool.install(|| run(options)), expected, "{machine:?}");
+    }
 }
