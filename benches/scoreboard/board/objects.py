@@ -13,7 +13,7 @@ from .case import Arrays, Case
 HERE = Path(__file__).resolve().parent
 ALIGNMENT = 64
 DLPACK_CPU = 1
-DLPACK_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+DLPACK_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 
 
 class DLTensor(ctypes.Structure):
