@@ -54,7 +54,8 @@ def aligned(array: np.ndarray) -> np.ndarray:
 
 
 def describe(array: np.ndarray) -> Any:
-    code, shape = DLPACK_CODES[array.dtype.kind], ctypes.addressof(extents := array.ctypes.shape)
+    extents = (ctypes.c_int64 * array.ndim)(*array.shape)
+    code, shape = DLPACK_CODES[array.dtype.kind], ctypes.addressof(extents)
     tensor = DLTensor(array.ctypes.data, DLPACK_CPU, 0, array.ndim, code, 8 * array.itemsize, 1, shape)
     tensor.extents = extents
     return ctypes.pointer(tensor)
@@ -90,7 +91,7 @@ class Object:
 
     def __init__(self, tcomp: str, case: Case, folder: Path, dynamic: bool) -> None:
         def invoke(action: str, *options: str | Path) -> str:
-            return subprocess.check_output([tcomp, action, case.program, *options], text=True)
+            return subprocess.check_output([tcomp, action, case.program, "--entry", case.last_def, *options], text=True)
 
         inputs = case.inputs() | {name: np.array(value, np.int64) for name, value in case.spec.sizes.items()}
         np.savez(folder / "in.npz", allow_pickle=False, **inputs)
