@@ -118,18 +118,16 @@ impl Builder<'_> {
             let address = self.advance(first.address, start(block) as i64);
             self.load(Type::new(Lane::I32, 4), Access { address, element: ScalarType::I32, part: Part::All })
         };
-        let mut blocks: Vec<Value> = (0..ty.bytes() / BLOCK_BYTES).map(load).collect();
-        while blocks.len() > 1 {
-            blocks = blocks.chunks(2).map(|pair| self.join(pair[0], pair[1])).collect();
-        }
+        let blocks = (0..ty.bytes() / BLOCK_BYTES).map(load).collect();
+        let pixels = self.join_all(blocks);
         let lowest = if signed { 4 - size } else { 0 };
         let pick = |byte: usize| {
             let within = (byte % 4).checked_sub(lowest).filter(|within| *within < size)?;
             Some(byte / 4 * pixel + channel * size + within - start(byte / BLOCK_BYTES))
         };
         let picks = self.byte_picks(bytes, pick);
-        let picked = self.op(Op::PickBytes, ty, &[blocks[0], picks]);
-        self.picked.insert(picked, (blocks[0], (0..ty.bytes()).map(pick).collect()));
+        let picked = self.op(Op::PickBytes, ty, &[pixels, picks]);
+        self.picked.insert(picked, (pixels, (0..ty.bytes()).map(pick).collect()));
         self.apply_bits(Op::Shr, picked, 8 * lowest as u64)
     }
 

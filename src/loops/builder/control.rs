@@ -16,12 +16,13 @@ impl Builder<'_> {
         let Scope { floor, load_floor, index_floor, .. } = *self.top();
         self.scopes.push(Scope { floor, load_floor, index_floor, ..Scope::default() });
         self.forget_loads();
-        init.iter().map(|&init| self.carry(init, self.scopes.len() - 1)).collect()
+        init.iter().map(|&init| self.carry(init, self.current_depth())).collect()
     }
 
     /// Closes a loop that goes round again, with `next`, while `repeat` is true. Gives the last `next`.
     pub fn close_loop(&mut self, mut carried: Vec<Carry>, mut next: Vec<Value>, repeat: Value) -> Vec<Value> {
-        let (results, depth) = (carried.iter().map(|carry| carry.result).collect(), self.scopes.len() - 1);
+        let results = carried.iter().map(|carry| carry.result).collect();
+        let depth = self.current_depth();
         for (carry, step) in std::mem::take(&mut self.scopes[depth].inductions) {
             next.push(self.apply(Op::Add, &[carry.current, step]));
             carried.push(carry);
@@ -34,7 +35,8 @@ impl Builder<'_> {
     /// Opens a loop that runs `count` times, which must be at least 1.
     pub fn open_counted(&mut self, count: Value, init: &[Value]) -> (Counter, Vec<Carry>) {
         let carried = self.open_loop(init);
-        let (depth, zero, one) = (self.scopes.len() - 1, self.index(0), self.index(1));
+        let depth = self.current_depth();
+        let (zero, one) = (self.index(0), self.index(1));
         let counter = self.carry(zero, depth);
         self.scopes[depth].inductions.push((counter, one));
         (Counter { value: counter.current, count }, carried)
@@ -96,7 +98,7 @@ impl Builder<'_> {
         if arms[1 - yielding].yields.is_empty() {
             arms[1 - yielding].yields = types.iter().map(|&ty| self.bits(ty, 0)).collect();
         }
-        let results: Vec<Value> = types.into_iter().map(|ty| self.fresh(ty, self.scopes.len() - 1)).collect();
+        let results: Vec<Value> = types.into_iter().map(|ty| self.fresh(ty, self.current_depth())).collect();
         self.push(Inst::If { condition, rare, arms, results: results.clone() });
         results
     }

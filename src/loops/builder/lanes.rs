@@ -66,6 +66,14 @@ impl Builder<'_> {
         self.shuffle_words(ty, low, high, Pattern::new(sources.map(Some)))
     }
 
+    /// The same for a power of two of vectors.
+    pub(super) fn join_all(&mut self, mut parts: Vec<Value>) -> Value {
+        while parts.len() > 1 {
+            parts = parts.chunks(2).map(|pair| self.join(pair[0], pair[1])).collect();
+        }
+        parts[0]
+    }
+
     /// A vector with one lane for each pick, of which there are a power of two and at least 2. A pick counts through
     /// the lanes of `a` and then those of `b`; with none, the lane holds anything. The two are vectors of one type, of
     /// 32-bit or 64-bit lanes that are not masks.
@@ -112,11 +120,8 @@ impl Builder<'_> {
     /// two of them, and enough to fill a block.
     pub fn transpose_blocks(&mut self, rows: &[Value]) -> [Value; BLOCK_WORDS] {
         let [a, b, c, d] = std::array::from_fn(|first| {
-            let mut parts: Vec<Value> = rows.iter().copied().skip(first).step_by(BLOCK_WORDS).collect();
-            while parts.len() > 1 {
-                parts = parts.chunks(2).map(|pair| self.join(pair[0], pair[1])).collect();
-            }
-            parts[0]
+            let parts = rows.iter().copied().skip(first).step_by(BLOCK_WORDS).collect();
+            self.join_all(parts)
         });
         // In each block, the even or the odd words of one vector and then those of another.
         let mut unzip = |first: Value, second: Value| {

@@ -189,14 +189,14 @@ impl<'a> Builder<'a> {
 
     /// Says that memory may have changed: later loads stay after this point.
     pub fn fence(&mut self) {
-        let depth = self.scopes.len() - 1;
+        let depth = self.current_depth();
         self.scopes[depth].load_floor = depth;
         self.forget_loads();
     }
 
     /// Keeps arithmetic on indices after this point, so that it holds no registers in what comes before.
     pub fn anchor(&mut self) {
-        let depth = self.scopes.len() - 1;
+        let depth = self.current_depth();
         self.scopes[depth].index_floor = depth;
     }
 
@@ -211,13 +211,13 @@ impl<'a> Builder<'a> {
     /// Stops sharing the loads made so far in this block, so that they hold no registers.
     pub fn forget_loads(&mut self) {
         self.epochs += 1;
-        let depth = self.scopes.len() - 1;
+        let depth = self.current_depth();
         self.scopes[depth].epoch = self.epochs;
     }
 
     /// Stops sharing any of the values made so far in this block, so that none lives on through all that follows.
     pub fn forget_values(&mut self) {
-        let depth = self.scopes.len() - 1;
+        let depth = self.current_depth();
         self.scopes[depth]
             .keys
             .extract_if(.., |key| !matches!(key, Key::Induction(..)))
@@ -226,13 +226,13 @@ impl<'a> Builder<'a> {
 
     /// Adds an instruction that has no result, here and in order.
     pub fn push(&mut self, inst: Inst) {
-        let depth = self.scopes.len() - 1;
+        let depth = self.current_depth();
         self.scopes[depth].insts.push(inst);
     }
 
     /// Adds an instruction that has a result, here and in order.
     pub fn effect(&mut self, ty: Type, inst: impl FnOnce(Value) -> Inst) -> Value {
-        let result = self.fresh(ty, self.scopes.len() - 1);
+        let result = self.fresh(ty, self.current_depth());
         self.push(inst(result));
         result
     }
@@ -275,7 +275,7 @@ impl<'a> Builder<'a> {
     }
 
     fn top(&self) -> &Scope {
-        &self.scopes[self.scopes.len() - 1]
+        &self.scopes[self.current_depth()]
     }
 
     fn close(&mut self, yields: Vec<Value>) -> Block {

@@ -56,8 +56,7 @@ pub fn iterate<'a, const N: usize>(
     let next = merge(state, unfinished(state), step(state, passes));
     let repeat = any(unfinished(next));
     let results = site.build(|builder| {
-        let one = builder.index(1);
-        let passes = builder.apply(Op::Add, &[passes, one]);
+        let passes = builder.apply_bits(Op::Add, passes, 1);
         builder.close_loop(carried, [vec![passes], flatten(next)].concat(), repeat)
     });
     unflatten(start[0], &results[1..])

@@ -222,8 +222,7 @@ impl Code<'_> {
             let high = self.builder.apply(Op::Shl, &[value, spare]);
             return self.builder.apply(Op::Shr, &[high, spare]);
         }
-        let low = self.builder.bits(ty, (1 << (8 * to.bytes())) - 1);
-        self.builder.apply(Op::And, &[value, low])
+        self.builder.apply_bits(Op::And, value, (1 << (8 * to.bytes())) - 1)
     }
 
     /// Folds the lanes of each group of vectors, which go together, down to scalars. As the groups shrink they come to

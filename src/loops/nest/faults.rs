@@ -53,7 +53,7 @@ impl Code<'_> {
         if ty.lanes == 1 {
             return value;
         }
-        let least = self.builder.bits(ty, 1 << (8 * ty.lane.bytes() - 1));
+        let least = self.builder.bits(ty, ty.lane.sign_bit());
         let chosen = self.builder.select(mask, value, least);
         self.across_lanes(vec![vec![chosen]], |code, a, b| vec![code.builder.apply(Op::Max, &[a[0], b[0]])])[0][0]
     }

@@ -38,7 +38,7 @@ use self::carry::Carrying;
 pub use self::code::Code;
 use super::{Condition, Function, FunctionId, Inst, Module, Op, Type};
 use crate::base::{Size, Symbol, Target};
-use crate::schedule::plan::{Schedule, Step};
+use crate::schedule::plan::{Schedule, Span, Step};
 use crate::tc::Site;
 
 /// Only this many steps of the entry share values. Many values that live long take quadratic time to allocate.
@@ -172,6 +172,6 @@ fn run(code: &mut Code, steps: &[Step]) {
 
 fn tiles(code: &mut Code, counters: &[(Symbol, Size)], body: &[Step]) {
     let Some(((symbol, count), inner)) = counters.split_first() else { return run(code, body) };
-    let span = crate::schedule::plan::Span::new(0.into(), count.clone());
+    let span = Span::new(0.into(), count.clone());
     code.sequence(*symbol, &span, |code| tiles(code, inner, body));
 }

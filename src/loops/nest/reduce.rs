@@ -182,10 +182,11 @@ impl Fold<'_> {
             rest = Span::new(&groups * TERMS_IN_GROUP + &span.lo, &span.len - groups * TERMS_IN_GROUP);
             span = &rest;
         }
+        let in_a_loop = |code: &mut Code, values: Vec<Value>| {
+            self.analysis.sweep(code, axis, span, values, &mut |code, cursor, values| visit(code, tile, cursor, values))
+        };
         let Some(len) = span.len.as_constant().filter(|_| nest.tile.width(axis) == 1) else {
-            return self
-                .analysis
-                .sweep(code, axis, span, values, &mut |code, cursor, values| visit(code, tile, cursor, values));
+            return in_a_loop(code, values);
         };
         let term = |step: i64| Cursor { start: &span.lo + step, count: 1, edge: Edge::Whole };
         match self.sliding_rows(tile, depth).filter(|_| !calls && !self.optimistic && len <= MAX_TAPS) {
@@ -207,9 +208,7 @@ impl Fold<'_> {
                 }
                 values
             }),
-            None => self
-                .analysis
-                .sweep(code, axis, span, values, &mut |code, cursor, values| visit(code, tile, cursor, values)),
+            None => in_a_loop(code, values),
         }
     }
 

@@ -5,7 +5,6 @@ use itertools::Itertools;
 
 use super::analysis::Analysis;
 use super::code::Code;
-
 use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
 use crate::base::{AxisSet, Isa, Size, Symbol};

@@ -4,8 +4,7 @@
 //! wanted. Whenever the candidates fill their buffer they are sorted, the best stay, and the threshold falls.
 
 use super::{Sorter, seldom};
-use crate::base::ScalarType;
-use crate::base::Size;
+use crate::base::{ScalarType, Size};
 use crate::loops::{Access, Code, Condition, Lane, Op, Part, Type, Value};
 
 /// The vectors that are passed over with one branch. Their elements are no more than the longest run.
