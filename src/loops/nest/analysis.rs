@@ -39,12 +39,11 @@ pub struct Analysis<'a> {
     pub routes: FxHashMap<Touch, [Route; 2]>,
     /// A tile is in the interior if none of these is negative at any of its points.
     pub interior: Vec<Size>,
-
     /// Whether it reads a buffer that it writes, or is a scatter.
     reads_outputs: bool,
     /// Whether a point may be computed twice, in a vector that starts anywhere.
     pub repeatable: bool,
-    /// How many loops are around the test of that.
+    /// How many loops are around the test of whether a tile is in the interior.
     pub testing_depth: usize,
     /// A sum or difference in terms that multiply nothing. Many processors have adders apart from their multipliers.
     pub spare_sum: Option<ExprId>,
@@ -63,62 +62,16 @@ pub struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    /// Studies a nest.
+    /// Numbers the points of a nest's tile, routes its accesses, and picks the nodes that get special code.
     pub fn new(nest: &'a Nest, target: &'a Target) -> Analysis<'a> {
         let (stage, tile) = (&nest.stage, &nest.tile);
-        let mut unrolled: Vec<usize> = (0..stage.axes.len()).filter(|&axis| tile.unroll[axis] > 1).collect();
-        // What varies along the fastest axis stays in registers while the slower axis moves.
-        unrolled.sort_by_key(|&axis| (stage.axes[axis].reduced, tile.unroll[axis], Some(axis) != tile.vector));
-        let mut points = 1;
-        let radix = unrolled.into_iter().map(|axis| {
-            (axis, {
-                points *= tile.unroll[axis];
-                points / tile.unroll[axis]
-            })
-        });
-        let radix = radix.collect();
-
-        let (mut routes, mut interior) = (FxHashMap::default(), Vec::new());
-        let reads = stage.loads().map(|(id, load)| (Touch::Read(id), load.tensor, &load.subscripts, load.unproved));
-        let writes =
-            stage.outputs.iter().enumerate().map(|(at, o)| (Touch::Write(at), o.tensor, &o.subscripts, o.unproved));
+        let (radix, points) = number_points(nest);
         let axes = stage.body.axes_used(stage.parallel_axes());
-        let unrolled = (0..stage.axes.len()).filter(|&axis| tile.width(axis) > 1);
-        let grouped = nest.order.last().copied().filter(|_| target.multiplies_by_lane());
-        let moving: AxisSet = unrolled.chain(grouped).collect();
-        let (rank, one_range) = (stage.parallel_rank(), stage.axes.len() == stage.parallel_rank() + 1);
-        let boxed = AxisSet::from_iter((0..stage.axes.len()).filter(|&at| one_range || nest.spans[at].is_some()));
-        let bounds =
-            stage.body.reachable(stage.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).filter_map(Subscript::data));
-        for (touch, tensor, subscripts, mut unproved) in reads.chain(writes) {
-            let view = &nest.views[&tensor];
-            let border = Route::new(view, subscripts.clone(), unproved, tile.vector, &axes, moving);
-            let mut simpler = subscripts.clone();
-            for (dimension, subscript) in simpler.iter_mut().enumerate() {
-                let Subscript::Exact(size) = subscript else { continue };
-                let in_bounds = matches!(touch, Touch::Read(id) if bounds[id.index()]);
-                let Some((plain, conditions)) = size.unclamped().filter(|_| size.axes().is_subset(boxed) && !in_bounds)
-                else {
-                    continue;
-                };
-                interior.extend(conditions);
-                if unproved & 1 << dimension != 0 {
-                    unproved &= !(1 << dimension);
-                    interior.extend([plain.clone(), &view.shape[dimension] - &plain - 1]);
-                }
-                *size = plain;
-            }
-            let same = (&simpler, unproved) == (subscripts, border.unproved);
-            let inner =
-                if same { border.clone() } else { Route::new(view, simpler, unproved, tile.vector, &axes, moving) };
-            routes.insert(touch, [border, inner]);
-        }
-        interior.sort_unstable();
-        interior.dedup_by(|weaker, kept| weaker.terms() == kept.terms());
+        let (routes, interior) = route_accesses(nest, target, &axes);
 
         let bordered: AxisSet = interior.iter().map(Size::axes).collect();
         let tested = |axis: &usize| bordered.contains(*axis) || nest.spans.contains(&None);
-        let testing_depth = nest.order[..rank].iter().rposition(tested).map_or(0, |depth| depth + 1);
+        let testing_depth = nest.order[..stage.parallel_rank()].iter().rposition(tested).map_or(0, |depth| depth + 1);
 
         let read = |view: &View| stage.loads().any(|(_, load)| nest.views[&load.tensor].base == view.base);
         let reads_outputs =
@@ -191,6 +144,62 @@ impl<'a> Analysis<'a> {
         let distance = self.radix.iter().find(|(other, _)| *other == axis).map_or(0, |(_, distance)| *distance);
         point - self.position(point, axis) * distance + position * distance
     }
+}
+
+/// [`Analysis::radix`] and [`Analysis::points`].
+fn number_points(nest: &Nest) -> (Vec<(usize, usize)>, usize) {
+    let (stage, tile) = (&nest.stage, &nest.tile);
+    let mut unrolled: Vec<usize> = (0..stage.axes.len()).filter(|&axis| tile.unroll[axis] > 1).collect();
+    // What varies along the fastest axis stays in registers while the slower axis moves.
+    unrolled.sort_by_key(|&axis| (stage.axes[axis].reduced, tile.unroll[axis], Some(axis) != tile.vector));
+    let mut radix = Vec::new();
+    let mut points = 1;
+    for axis in unrolled {
+        radix.push((axis, points));
+        points *= tile.unroll[axis];
+    }
+    (radix, points)
+}
+
+/// [`Analysis::routes`] and [`Analysis::interior`]. In the interior, subscripts lose their clamps and their checks.
+fn route_accesses(nest: &Nest, target: &Target, axes: &[AxisSet]) -> (FxHashMap<Touch, [Route; 2]>, Vec<Size>) {
+    let (stage, tile) = (&nest.stage, &nest.tile);
+    let (mut routes, mut interior) = (FxHashMap::default(), Vec::new());
+    let reads = stage.loads().map(|(id, load)| (Touch::Read(id), load.tensor, &load.subscripts, load.unproved));
+    let writes =
+        stage.outputs.iter().enumerate().map(|(at, o)| (Touch::Write(at), o.tensor, &o.subscripts, o.unproved));
+    let unrolled = (0..stage.axes.len()).filter(|&axis| tile.width(axis) > 1);
+    let grouped = nest.order.last().copied().filter(|_| target.multiplies_by_lane());
+    let moving: AxisSet = unrolled.chain(grouped).collect();
+    let one_range = stage.axes.len() == stage.parallel_rank() + 1;
+    let boxed = AxisSet::from_iter((0..stage.axes.len()).filter(|&at| one_range || nest.spans[at].is_some()));
+    let bounds =
+        stage.body.reachable(stage.axes.iter().flat_map(|axis| [&axis.lo, &axis.hi]).filter_map(Subscript::data));
+    for (touch, tensor, subscripts, mut unproved) in reads.chain(writes) {
+        let view = &nest.views[&tensor];
+        let border = Route::new(view, subscripts.clone(), unproved, tile.vector, axes, moving);
+        let mut simpler = subscripts.clone();
+        for (dimension, subscript) in simpler.iter_mut().enumerate() {
+            let Subscript::Exact(size) = subscript else { continue };
+            let gives_range = matches!(touch, Touch::Read(id) if bounds[id.index()]);
+            let Some((plain, conditions)) = size.unclamped().filter(|_| size.axes().is_subset(boxed) && !gives_range)
+            else {
+                continue;
+            };
+            interior.extend(conditions);
+            if unproved & 1 << dimension != 0 {
+                unproved &= !(1 << dimension);
+                interior.extend([plain.clone(), &view.shape[dimension] - &plain - 1]);
+            }
+            *size = plain;
+        }
+        let same = (&simpler, unproved) == (subscripts, border.unproved);
+        let inner = if same { border.clone() } else { Route::new(view, simpler, unproved, tile.vector, axes, moving) };
+        routes.insert(touch, [border, inner]);
+    }
+    interior.sort_unstable();
+    interior.dedup_by(|weaker, kept| weaker.terms() == kept.terms());
+    (routes, interior)
 }
 
 fn lane_factors(nest: &Nest, target: &Target, sums: &[Scaled], used: &[AxisSet]) -> Vec<ExprId> {

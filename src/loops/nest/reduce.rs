@@ -103,20 +103,24 @@ impl Fold<'_> {
         let stage = &self.analysis.nest.stage;
         let mut tile = tile.clone();
         let first = self.analysis.span(code, &mut tile, stage.parallel_rank());
-        if let (Some(reduction), None) =
-            (stage.reductions.iter().find(|r| width(**r) == 2), &self.analysis.nest.spans[stage.axes.len() - 1])
-        {
-            let name = if reduction.combiner == Combiner::ArgMin { "argmin" } else { "argmax" };
-            let message = format!("`{name}` has nothing to choose from: its range is empty");
-            let (len, one) = (code.size(&first.len), code.builder.index(1));
-            let empty = code.builder.compare(Condition::Lt, len, one);
-            code.fail_if(empty, &Site { kind: FaultKind::Arithmetic, message, place: stage.place }, |_| Vec::new());
-        }
+        self.require_a_choice(code, &first);
         let start = self.identities(code, &first.lo);
         match self.analysis.ranges_of_rows(code, &mut tile) {
             Some((axis, los, his)) => self.sloping(code, &tile, axis, [los, his], start),
             None => self.axis(code, &tile, stage.parallel_rank(), &first, start),
         }
+    }
+
+    /// Fails if an `argmin` or `argmax` has a range that varies, and that is empty here.
+    fn require_a_choice(&self, code: &mut Code, range: &Span) {
+        let (nest, stage) = (self.analysis.nest, &self.analysis.nest.stage);
+        let varies = nest.spans[stage.axes.len() - 1].is_none();
+        let Some(reduction) = stage.reductions.iter().find(|r| varies && width(**r) == 2) else { return };
+        let name = if reduction.combiner == Combiner::ArgMin { "argmin" } else { "argmax" };
+        let message = format!("`{name}` has nothing to choose from: its range is empty");
+        let (len, one) = (code.size(&range.len), code.builder.index(1));
+        let empty = code.builder.compare(Condition::Lt, len, one);
+        code.fail_if(empty, &Site { kind: FaultKind::Arithmetic, message, place: stage.place }, |_| Vec::new());
     }
 
     /// Takes the rows together through the terms that they all have, and one by one through those before and after.

@@ -106,22 +106,7 @@ impl Analysis<'_> {
             });
         }
         if self.masks_last_vector(axis, span) {
-            // A tile needs only a part of its last vector.
-            let mut tile = |code: &mut Code, first: Size, count: usize, carried| {
-                let edge = Edge::Ragged(&span.len - (&first + (count as i64 - 1)) * lanes);
-                visit(code, Cursor { start: first * lanes + &span.lo, count, edge }, carried)
-            };
-            let vectors = span.len.ceil_div(lanes).at_least(0);
-            let tiles = code.settled(&vectors.floor_div(count as i64));
-            let carried = code.repeat(&tiles, carried, |code, done, carried| {
-                self.heed_stop(code, axis);
-                tile(code, done * count as i64, count, carried)
-            });
-            let first = tiles * count as i64;
-            let left = code.settled(&(vectors - &first));
-            return in_one_tile(code, count, &left, carried, |code, count, carried| {
-                tile(code, first.clone(), count, carried)
-            });
+            return self.sweep_masked(code, axis, span, carried, visit);
         }
         let whole = if span.longest().is_some_and(|most| most < width) { 0.into() } else { span.len.floor_div(width) };
         let mut carried = code.repeat(&whole, carried, |code, done, carried| {
@@ -183,6 +168,32 @@ impl Analysis<'_> {
                 code.rarely(&[-&span.len + (lanes - 1)], carried, |code, carried| pass(code, false, &1.into(), carried))
             }),
         }
+    }
+
+    /// Visits tiles that each need only a part of their last vector, and then one tile of the vectors that are left.
+    fn sweep_masked(
+        &self,
+        code: &mut Code,
+        axis: usize,
+        span: &Span,
+        carried: Vec<Value>,
+        visit: &mut Visit,
+    ) -> Vec<Value> {
+        let count = self.nest.tile.unroll[axis];
+        let lanes = self.nest.tile.width(axis) as i64 / count as i64;
+        let mut tile = |code: &mut Code, first: Size, count: usize, carried| {
+            let edge = Edge::Ragged(&span.len - (&first + (count as i64 - 1)) * lanes);
+            visit(code, Cursor { start: first * lanes + &span.lo, count, edge }, carried)
+        };
+        let vectors = span.len.ceil_div(lanes).at_least(0);
+        let tiles = code.settled(&vectors.floor_div(count as i64));
+        let carried = code.repeat(&tiles, carried, |code, done, carried| {
+            self.heed_stop(code, axis);
+            tile(code, done * count as i64, count, carried)
+        });
+        let first = tiles * count as i64;
+        let left = code.settled(&(vectors - &first));
+        in_one_tile(code, count, &left, carried, |code, count, carried| tile(code, first.clone(), count, carried))
     }
 
     /// Whether a contraction's tiles all mask their last vector, so that more of a dynamic length goes in whole tiles.
