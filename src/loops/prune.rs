@@ -65,6 +65,7 @@ pub fn prune(function: &mut Function) {
     sweep(&mut function.body, values, &mut controls.iter());
 }
 
+/// Removes what is not live. `controls` says that of each loop and choice, in the order of the text.
 fn sweep(block: &mut Block, live: &[bool], controls: &mut std::slice::Iter<'_, bool>) {
     block.insts.retain_mut(|inst| match inst {
         Inst::Op(result, ..) | Inst::Load(result, _) => live[result.index()],
@@ -88,6 +89,7 @@ fn sweep(block: &mut Block, live: &[bool], controls: &mut std::slice::Iter<'_, b
     });
 }
 
+/// Keeps the yields for which `keep`, taken in step with them, is true.
 fn keep_beside(yields: &mut Vec<Value>, mut keep: impl Iterator<Item = bool>) {
     yields.retain(|_| keep.next() == Some(true));
 }

@@ -164,10 +164,8 @@ impl Builder<'_> {
                 for block in 0..blocks {
                     // All but the last may write a word too many, which the next replaces.
                     let part = if block + 1 < blocks { Part::All } else { Part::First(3) };
-                    let (value, address) = (
-                        self.words_from(Type::new(Lane::I32, 4), packed, 4 * block),
-                        self.advance(first.address, 12 * block as i64),
-                    );
+                    let value = self.words_from(Type::new(Lane::I32, 4), packed, 4 * block);
+                    let address = self.advance(first.address, 12 * block as i64);
                     self.store(value, Access { address, part, ..words });
                 }
             }

@@ -3,6 +3,9 @@
 use super::{Builder, Key, Scope};
 use crate::loops::{Block, Carry, Condition, Inst, Op, Type, Value};
 
+/// An induction counts a loop's passes only if its step is this small, so that the count times the step is in range.
+const LONGEST_COUNTING_STEP: u64 = 1 << 16;
+
 /// An open loop that runs a known number of times.
 pub struct Counter {
     /// The number of passes so far.
@@ -49,8 +52,9 @@ impl Builder<'_> {
             self.apply(Op::Add, &[carry.current, *step]);
         }
         // The last one with a small positive step counts the passes. The plain counter, the first, may then be unused.
-        let counts =
-            |(_, step): &&(Carry, Value)| self.as_constant(*step).is_some_and(|step| (1..=1 << 16).contains(&step));
+        let counts = |(_, step): &&(Carry, Value)| {
+            self.as_constant(*step).is_some_and(|step| (1..=LONGEST_COUNTING_STEP).contains(&step))
+        };
         let &(carry, step) = inductions.iter().rfind(counts).expect("the counter steps by 1");
         let (done, end) = (self.apply(Op::Add, &[carry.current, step]), self.apply(Op::Mul, &[counter.count, step]));
         let repeat = self.compare(Condition::Lt, done, end);

@@ -62,7 +62,8 @@ impl Builder<'_> {
         self.write(stored, access);
     }
 
-    /// Writes memory that is next to what is read soon. A load waits for a masked store even to the lanes that it leaves out.
+    /// Writes memory that is next to what is read soon. A load waits for a masked store even to the lanes that it
+    /// leaves out.
     pub fn store_beside_loads(&mut self, value: Value, access: Access) {
         let access = self.tidy(self.ty(value), access);
         let stored = self.narrow_for(access.element, value);

@@ -126,6 +126,7 @@ impl Builder<'_> {
     }
 
     fn simplify_float(&mut self, op: Op, a: Value, constant: f64) -> Option<Value> {
+        // The shift drops the sign and the exponent, and leaves the fraction.
         let is_power_of_two = (constant as f32).is_normal() && constant.to_bits() << 12 == 0;
         match op {
             Op::Add if constant == 0.0 && constant.is_sign_negative() => Some(a),

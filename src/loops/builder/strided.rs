@@ -8,6 +8,8 @@ use crate::loops::{Access, Address, Condition, Def, Lane, Op, Part, Type, Value}
 
 /// Up to this stride, in elements, it is quicker to load everything and shuffle than to load lane by lane.
 const LONGEST_DENSE_STRIDE: i64 = 4;
+/// Below this stride, in bytes, the offsets of 16 lanes fit in signed 32-bit integers.
+const SHORT_STRIDE: u64 = 1 << 27;
 
 /// For some consecutive elements from the `first`: which of `count` lanes, `step` elements apart, falls on each.
 fn spreading(first: usize, elements: usize, step: usize, count: usize) -> impl Iterator<Item = Option<usize>> + Clone {
@@ -208,7 +210,8 @@ impl Builder<'_> {
 
     /// The distance of each lane from the first, if a register can hold them.
     fn lane_offsets(&mut self, ty: Type, stride: Value) -> Option<Value> {
-        let short = self.as_constant(stride).map(|bits| bits as i64).filter(|bytes| bytes.unsigned_abs() < 1 << 27);
+        let short =
+            self.as_constant(stride).map(|bits| bits as i64).filter(|bytes| bytes.unsigned_abs() < SHORT_STRIDE);
         if let Some(bytes) = short {
             return Some(self.ramp(ty.with(Lane::I32), bytes));
         }

@@ -12,6 +12,9 @@ use super::format::{Format, two_to};
 use super::logarithm::log;
 use super::pair::Pair;
 
+/// Where the fit of a float's `erf` ends, as in `fit/generate.py`. From here on the result is 1.
+const ERF_END: f64 = 3.92;
+
 /// The error function.
 pub fn erf(x: Bundle) -> Bundle {
     if x.is_double() {
@@ -20,7 +23,7 @@ pub fn erf(x: Bundle) -> Bundle {
         return result;
     }
     // With the numerator a term of the denominator, their rounding errors cancel as the result nears 1.
-    let size = x.abs().at_most(3.92);
+    let size = x.abs().at_most(ERF_END);
     let odds = ERF_ODDS_FOR.at(size).mul_add(size.squared(), size);
     (odds | x.sign()) / (odds + ERF_ODDS_AGAINST.at(size))
 }

@@ -3,7 +3,7 @@
 use crate::base::{Builtin, PHILOX_MULTIPLIERS, PHILOX_ROUNDS, PHILOX_STEPS};
 use crate::loops::{Builder, Lane, Op, Value};
 
-/// Evaluates one at one point.
+/// Evaluates a built-in on integers at one point.
 pub fn evaluate(builder: &mut Builder, builtin: Builtin, arguments: &[Value]) -> Value {
     match Builtin::PHILOX.iter().position(|&word| word == builtin) {
         Some(word) => in_wide_lanes(builder, arguments, |builder, arguments| philox(builder, arguments)[word]),

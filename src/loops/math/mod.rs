@@ -76,7 +76,8 @@ pub fn price(builtin: Builtin, ty: ScalarType, target: &Target) -> Price {
         static KNOWN: RefCell<FxHashMap<(Builtin, Lane, Target), u32>> = RefCell::default();
     }
     let lane = super::nest::lane_of(ty);
-    let (key, count) = ((builtin, lane, target.clone()), || block_cost(&specimen(builtin, lane, target)));
+    let key = (builtin, lane, target.clone());
+    let count = || block_cost(&specimen(builtin, lane, target));
     let instructions = KNOWN.with_borrow_mut(|known| *known.entry(key).or_insert_with(count));
     Price { instructions, is_wide: widest_lane(builtin, lane) == Lane::F64 }
 }
@@ -98,10 +99,13 @@ fn specimen(builtin: Builtin, lane: Lane, target: &Target) -> Block {
     builder.finish().body
 }
 
+/// The instructions of a block, with one pass of each loop and without its rare arms.
 fn block_cost(block: &Block) -> u32 {
+    /// A division or a square root counts as this many.
+    const DIVIDER_COST: u32 = 6;
     let cost = |inst: &Inst| match inst {
         Inst::Op(_, Op::Bitcast, _) | Inst::Load(..) | Inst::Store(..) => 0,
-        Inst::Op(_, Op::Div | Op::Sqrt, _) => 6,
+        Inst::Op(_, Op::Div | Op::Sqrt, _) => DIVIDER_COST,
         Inst::If { rare: false, arms: [body, _], .. } | Inst::Loop { body, .. } => 1 + block_cost(body),
         _ => 1,
     };

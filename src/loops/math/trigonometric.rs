@@ -22,6 +22,7 @@ impl<'a> Angle<'a> {
         let (rounder, frequency) = (Format::of(x).rounder(), FRAC_2_PI / quarters);
         let sum = if phase == 0.0 { x.mul_add(frequency, rounder) } else { x.mul_add(frequency, phase) + rounder };
         let steps = if phase == 0.0 { sum - rounder } else { sum - rounder - phase };
+        // Taking away the parts of pi / 2 is accurate up to `2^limit`. Beyond that it takes long multiplication.
         let (parts, limit) = match (x.target().fma, x.is_double()) {
             (true, false) => (HALF_PI, 15),
             (true, true) => (HALF_PI, 30),

@@ -69,11 +69,11 @@ impl Tile<'_> {
                 _ => {}
             }
             if checked {
-                let (extent, name) = (view.shape[dimension].clone(), &view.name);
-                let site = Site::out_of_bounds(name, dimension, place);
+                let extent = view.shape[dimension].clone();
+                let site = Site::out_of_bounds(&view.name, dimension, place);
                 let site = if matches!(index, Culprit::Value(_, false)) { site.unsigned() } else { site };
-                let (bad, stride) =
-                    (self.outside(code, &index, &extent), &view.strides[dimension] * view.element.bytes() as i64);
+                let bad = self.outside(code, &index, &extent);
+                let stride = &view.strides[dimension] * view.element.bytes() as i64;
                 if let Culprit::Linear(first, 0) = &index
                     && is_far(&stride)
                     && self.analysis.nest.tile.vector.is_some_and(|axis| route.address.axes().contains(axis))

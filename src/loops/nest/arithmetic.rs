@@ -152,8 +152,8 @@ impl Code<'_> {
         let [below, divisor_below] = [truncated, divisor].map(|x| self.builder.compare(Condition::Lt, x, zero));
         let differ = self.builder.apply(Op::Xor, &[below, divisor_below]);
         let moved = self.builder.apply(Op::Add, &[truncated, divisor]);
-        let (moved, exact) =
-            (self.builder.select(differ, moved, truncated), self.builder.apply(Op::And, &[divisor, sign]));
+        let moved = self.builder.select(differ, moved, truncated);
+        let exact = self.builder.apply(Op::And, &[divisor, sign]);
         let inexact = self.is_nonzero(truncated);
         self.builder.select(inexact, moved, exact)
     }

@@ -53,7 +53,7 @@ fn collect_nests(steps: &[Step], nests: &mut Vec<Nest>) -> Option<()> {
 }
 
 impl Carrying {
-    /// Studies a loop over `symbol`.
+    /// Finds the reads of a loop over `symbol` that can come from registers. `None` if there are none.
     pub fn new(symbol: Symbol, body: &[Step]) -> Option<Carrying> {
         let (mut nests, mut conditions) = (Vec::new(), Vec::new());
         collect_nests(body, &mut nests)?;

@@ -48,6 +48,7 @@ impl Fold<'_> {
             && self.nodes.iter().all(|&id| !matches!(nest.stage.body[id].node, Node::Call(..)))
     }
 
+    /// What the accumulators hold before any term. `argmin` and `argmax` start at `first_index`.
     pub fn identities(&self, code: &mut Code, first_index: &Size) -> Vec<Value> {
         let (nest, mut values) = (self.analysis.nest, Vec::new());
         for &(_, reduction, _) in &self.accumulators {

@@ -151,8 +151,8 @@ impl Tile<'_> {
         Some(code.builder.select(is_low, low, high))
     }
 
-    /// Gathers by reading each lane's index from memory again, if a list there holds them. Before AVX-512 that is quicker
-    /// than the instruction, or than taking the indices out of their vector.
+    /// Gathers by reading each lane's index from memory again, if a list there holds them. Before AVX-512 that is
+    /// quicker than the instruction, or than taking the indices out of their vector.
     fn look_up(&mut self, code: &mut Code, view: &View, route: &Route, point: usize) -> Option<Value> {
         let (nest, dimension) = (self.analysis.nest, route.gathered.checked_ilog2()? as usize);
         let is_only = route.gathered.is_power_of_two() && self.lane_stride(route) == 0.into();

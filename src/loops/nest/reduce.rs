@@ -14,6 +14,8 @@ use crate::tc::{Combiner, ExprId, FaultKind, Node, Reduction, Site};
 const TERMS_IN_GROUP: i64 = 4;
 /// Short loops are unrolled while that makes no more than this many instructions, roughly.
 const UNROLL_BUDGET: i64 = 160;
+/// Checks and clamps make a tile at the border about this many times as long.
+const BORDER_GROWTH: i64 = 4;
 
 /// For each reduction of a stage, its result at each point of a tile.
 pub type Results = Vec<Vec<Value>>;
@@ -148,6 +150,7 @@ impl Fold<'_> {
         values
     }
 
+    /// Folds in the terms of a span of one reduction axis, with no blocks: in a loop, or unrolled if they are few.
     pub(super) fn terms_along(
         &self,
         code: &mut Code,
@@ -165,7 +168,7 @@ impl Fold<'_> {
             let inner = self.analysis.span(code, &mut tile, depth + 1);
             self.axis(code, &tile, depth + 1, &inner, values)
         };
-        let size = (self.accumulators.len() + self.nodes.len()) as i64 * if tile.interior { 1 } else { 4 };
+        let size = (self.accumulators.len() + self.nodes.len()) as i64 * if tile.interior { 1 } else { BORDER_GROWTH };
         let calls = self.nodes.iter().any(|&id| matches!(nest.stage.body[id].node, Node::Call(..)));
         // Outside a loop, a `min` that loses NaN might be moved away from the test for that.
         let short = !calls

@@ -1,4 +1,9 @@
 //! Scales the result of a sum in place of each of its terms, and sums as written where that is out of range.
+//!
+//! ```text
+//! before:  s += a(k) * c      after:  s = (sum of a(k)) * c, and the sum as written if that is not finite
+//! ```
+//! `tc/rounding.rs` decides which factors may move.
 
 use itertools::{Itertools, izip};
 
@@ -58,7 +63,8 @@ impl Analysis<'_> {
         Some((a, (operator, by), b))
     }
 
-    /// Where a regrouped sum is tiny and its scaling enlarges it. Its products may then have lost what the program's keep.
+    /// Where a regrouped sum is tiny and its scaling enlarges it. Its products may then have lost what those of the
+    /// program keep.
     fn may_have_underflowed(&self, code: &mut Code, tile: &Tile, scaled: &Scaled, sums: &[Value]) -> Vec<Value> {
         /// Each term loses less than the least subnormal, so a sum so many times the least normal number has lost
         /// less than its last bit, even with 2^24 terms.

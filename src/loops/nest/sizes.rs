@@ -62,6 +62,7 @@ impl Code<'_> {
         (value, overflow)
     }
 
+    /// Builds an expression, with `apply` for each sum, product, minimum and maximum.
     fn evaluate(&mut self, size: &Size, apply: &mut impl FnMut(&mut Self, Op, Value, Value) -> Value) -> Value {
         let mut terms: SmallVec<[(Value, bool); 8]> = SmallVec::new();
         for term in size.terms() {

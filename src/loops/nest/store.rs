@@ -106,8 +106,8 @@ impl Tile<'_> {
                 let old = self.read(code, view, route, &spot, (self.carrier(view, lanes), part), true);
                 value = code.combine(combiner, view.element, old, value);
             }
-            let (access, stride) =
-                (Access { address: spot.address, element: view.element, part }, self.lane_stride(route));
+            let access = Access { address: spot.address, element: view.element, part };
+            let stride = self.lane_stride(route);
             let is_consecutive = lanes == 1 || stride.as_constant() == Some(view.element.bytes() as i64);
             let is_aligned = |axis: usize| self.cursors[axis].count > 1 && self.is_whole(axis);
             if number == 0 && self.analysis.streamed_axis().is_some_and(is_aligned) {
@@ -161,7 +161,7 @@ impl Tile<'_> {
 }
 
 impl Code<'_> {
-    /// Stores the first `count` lanes. Only AVX-512 does that as quickly as all of them, so a mask is avoided if it can be.
+    /// Stores the first `count` lanes. Only AVX-512 does that as quickly as all of them, so others avoid a mask.
     fn store_some(&mut self, value: Value, access: Access, count: &Size) {
         let lanes = i64::from(self.builder.ty(value).lanes);
         let slow = matches!(access.part, Part::Masked(_)) && self.builder.target().isa != Isa::Avx512;

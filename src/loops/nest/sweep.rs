@@ -362,7 +362,7 @@ fn in_one_tile(
     })
 }
 
-/// Visits what is `left` after whole tiles of some count in ever smaller ones. `visit` gets the start and count of each.
+/// Visits what is `left` after whole tiles of some count in ever smaller ones. `visit` gets each start and count.
 fn in_halves(
     code: &mut Code,
     count: usize,

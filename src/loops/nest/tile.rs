@@ -13,6 +13,9 @@ use crate::schedule::plan::Span;
 use crate::schedule::route::small_step;
 use crate::tc::{Binary, Compare, ExprId, FaultKind, Node, Site, Subscript};
 
+/// Bounds from data are clamped to this either side of zero, so that the difference of two fits in 64 bits.
+const MAX_DATA_BOUND: i64 = (1 << 62) - 1;
+
 /// How a tile ends along an axis.
 #[derive(Clone, Default)]
 pub enum Edge {
@@ -75,8 +78,8 @@ impl<'a> Tile<'a> {
     /// A tile outside all loops.
     pub fn new(analysis: &'a Analysis<'a>) -> Tile<'a> {
         let stage = &analysis.nest.stage;
-        let (cursors, values) =
-            (vec![Cursor::default(); stage.axes.len()], vec![None; stage.body.len() * analysis.points]);
+        let cursors = vec![Cursor::default(); stage.axes.len()];
+        let values = vec![None; stage.body.len() * analysis.points];
         let (troubles, inside, corners, given) = Default::default();
         Tile {
             analysis,
@@ -155,7 +158,7 @@ impl<'a> Tile<'a> {
         })
     }
 
-    /// The vector axis's cursor, if the vector at a point may reach past the range.
+    /// How the tile ends along the vector axis, if the vector at a point may reach past the range.
     fn partial(&self, point: usize) -> Option<&Edge> {
         let axis = self.analysis.nest.tile.vector?;
         let cursor = &self.cursors[axis];
@@ -384,8 +387,8 @@ impl<'a> Tile<'a> {
             return divisor;
         }
         let [zero, one] = [0, 1].map(|bits| code.builder.bits(code.builder.ty(divisor), bits));
-        let (bad, site) =
-            (code.builder.compare(Condition::Eq, divisor, zero), self.arithmetic_site(id, "integer division by zero"));
+        let bad = code.builder.compare(Condition::Eq, divisor, zero);
+        let site = self.arithmetic_site(id, "integer division by zero");
         self.report(code, Some(id), point, Trouble { bad, site, culprit: Culprit::None, extent: 0.into() });
         code.builder.select(bad, one, divisor)
     }
@@ -405,7 +408,7 @@ impl<'a> Tile<'a> {
         let ty = self.analysis.nest.stage.body[id].ty;
         let mut value = code.widen_index(self.value(id, point), ty.is_signed());
         if ty.bytes() == 8 {
-            let [least, most] = [-1, 1].map(|sign| code.builder.index(sign * ((1 << 62) - 1)));
+            let [least, most] = [-1, 1].map(|sign| code.builder.index(sign * MAX_DATA_BOUND));
             value = code.binary(Binary::Min, ty, value, most);
             value = code.binary(Binary::Max, ScalarType::I64, value, least);
         }
