@@ -372,8 +372,8 @@ pub enum Inst {
     Load(Value, Access),
     /// A write. The address has no vector index.
     Store(Value, Access),
-    /// A write of a whole register, to an address that is a multiple of its size, that need not pass through the caches.
-    /// Other threads are sure to see it only after a `FinishStreams`.
+    /// A write of a whole register, to an address that is a multiple of its size, that need not pass through the
+    /// caches. Other threads are sure to see it only after a `FinishStreams`.
     Stream(Value, Access),
     /// Waits for the earlier `Stream`s.
     FinishStreams,

@@ -124,7 +124,7 @@ impl Builder<'_> {
         }
     }
 
-    /// A pick gives its second operand if either is a NaN, so only `b` needs a test, which is off the chain through `a`.
+    /// A pick gives its second operand if either is a NaN, so only `b` needs a test, off the chain through `a`.
     fn pick_or_nan(&mut self, pick: Op, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
         let picked = self.apply(pick, &[b, a]);

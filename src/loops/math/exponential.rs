@@ -91,8 +91,8 @@ pub fn fullest_decay(format: Format) -> f64 {
     -f64::from(format.bias + format.precision) / LOG2_E
 }
 
-/// `exp(x)` as `(1 + excess) * power`, for an `x` that is not positive. As in [`Base::factors`], the power of two is too
-/// large by `2^precision`.
+/// `exp(x)` as `(1 + excess) * power`, for an `x` that is not positive. As in [`Base::factors`], the power of two is
+/// too large by `2^precision`.
 pub fn decay(x: Pair) -> [Bundle; 2] {
     let doublings = Rounded::product(x.high, LOG2_E, Format::of(x.high).precision);
     [small_expm1(rest_of(x, doublings.whole())), doublings.power()]

@@ -13,7 +13,7 @@ const LEAST_VECTORS: i64 = 6;
 const LEAST_STREAMED_VECTORS: i64 = 32;
 
 impl Analysis<'_> {
-    /// The vector axis, if this is a map that may compute a point twice, and its first output is consecutive along that.
+    /// The vector axis, if this is a map that may compute a point twice and whose first output is consecutive along it.
     fn alignable_axis(&self) -> Option<usize> {
         let nest = self.nest;
         let is_map = self.repeatable && self.interior.is_empty() && nest.stage.reductions.is_empty();

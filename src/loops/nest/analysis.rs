@@ -222,7 +222,7 @@ fn spare_sum(nest: &Nest) -> Option<ExprId> {
     (!nodes().any(|(_, expr)| multiplies(&expr.node))).then_some(id)
 }
 
-/// The first float division in the innermost loop whose divisor that loop does not change, if the loop does little else.
+/// The first float division in the innermost loop whose divisor that loop does not change, if it does little else.
 /// The divider works beside the other units, so it is left any further divisions. `used` has the axes of each node.
 fn invariant_division(nest: &Nest, used: &[AxisSet]) -> Option<ExprId> {
     /// A vector takes the divider about as long as 22 other instructions, of which the reciprocal's method needs 7.
