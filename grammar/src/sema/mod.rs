@@ -36,6 +36,7 @@ mod packs;
 mod plain;
 mod program;
 mod resolve;
+mod scalar_call;
 mod scope;
 mod shifts;
 mod signature;
