@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
         Some((self.tensor_named(name.text)?, name))
     }
 
-    fn tensor_named(&self, name: &str) -> Option<TensorId> {
+    pub fn tensor_named(&self, name: &str) -> Option<TensorId> {
         let (Entity::Input(tensor) | Entity::Tensor(tensor)) = self.lookup(name)? else { return None };
         Some(*tensor)
     }

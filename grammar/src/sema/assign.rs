@@ -1,6 +1,7 @@
 //! Checks a comprehension: its operator, the type and shape of its target, and its left side.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::checker::Checker;
 use super::conditions::Condition;
@@ -13,7 +14,7 @@ use super::stored::Target;
 use super::{Assignment, Checked, ExprId, Fill, Index, Range, Statement, TensorId, Update};
 use crate::base::size::MAX_EXTENT;
 use crate::base::{Combiner, Diagnostic, Size};
-use crate::syntax::ast::{self, Assign, Clause, Name};
+use crate::syntax::ast::{self, Assign, Clause, Infix, Kind, Name};
 
 impl<'a> Checker<'a> {
     pub fn assignment(&mut self, written: &ast::Assignment<'a>) -> Checked<()> {
@@ -262,6 +263,42 @@ impl<'a> Resolver<'_, 'a> {
                 _ = self.index(name);
             }
         }
+    }
+
+    /// Makes `pi` an index if it stands as one: in a `where` range, or in a subscript by way of arithmetic alone.
+    fn keep_pi_as_index(&mut self, written: &ast::Assignment<'a>) {
+        let file = self.checker.defs.file;
+        let mut open = written.subscripts.clone().unwrap_or_default();
+        let (mut roots, mut bindings, mut found) = (open.clone(), Vec::new(), None);
+        for clause in &written.clauses {
+            match *clause {
+                Clause::Range(name, _) => found = found.or(Some(name).filter(|name| name.text == "pi")),
+                Clause::Binding(name, value) => bindings.push((name.text, value)),
+                Clause::Exists(value) => roots.push(value),
+            }
+        }
+        if !self.is_new(Name { text: "pi", ..written.target }) || bindings.iter().any(|(name, _)| *name == "pi") {
+            return;
+        }
+        roots.extend(bindings.iter().map(|(_, value)| *value).chain([written.value]));
+        for expr in roots.into_iter().flat_map(|root| file.subtree(root)) {
+            if let Kind::Apply(name, subscripts) = &expr.kind
+                && self.checker.tensor_named(name.text).is_some()
+            {
+                open.extend(subscripts);
+            }
+        }
+        let mut bindings: FxHashMap<_, _> = bindings.into_iter().collect();
+        while let Some(expr) = open.pop().filter(|_| found.is_none()) {
+            match file.exprs[expr].kind {
+                Kind::Name(name) if name.text == "pi" => found = Some(name),
+                Kind::Name(name) => open.extend(bindings.remove(name.text)),
+                Kind::Prefix(_, a) => open.push(a),
+                Kind::Infix(Infix::Binary(_), a, b) => open.extend([a, b]),
+                _ => {}
+            }
+        }
+        found.into_iter().for_each(|name| _ = self.index(name));
     }
 
     /// Puts the indices of `=` in the order in which they first stand in the text, which says which write is the last.

@@ -1,15 +1,13 @@
-//! The types of the built-ins that look at bits and signs, and of random numbers. And where `pi` is no constant.
+//! The types of the built-ins that look at bits and signs, and of random numbers.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 use super::resolve::Resolver;
-use super::scope::Entity;
 use super::value::{Operand, Value};
 use super::{Checked, Node, OnBits, Operands, types};
 use crate::base::ScalarType::{self, Bool, F32, F64, I32, I64, U32};
 use crate::base::{Binary, Compare, Diagnostic, Span, Unary, read_type};
-use crate::syntax::ast::{self, Clause, Infix, Kind, Name};
+use crate::syntax::ast::{self, Infix, Kind, Name};
 
 /// The most integers that a draw takes after its seed.
 const MAX_COUNTERS: usize = 4;
@@ -107,41 +105,5 @@ impl<'a> Resolver<'_, 'a> {
             value if to.bytes() == 2 => self.own_type(value),
             value => read_type(self.own_type(value)),
         }
-    }
-
-    /// Makes `pi` an index if it stands as one: in a `where` range, or in a subscript by way of arithmetic alone.
-    pub fn keep_pi_as_index(&mut self, written: &ast::Assignment<'a>) {
-        let file = self.checker.defs.file;
-        let mut open = written.subscripts.clone().unwrap_or_default();
-        let (mut roots, mut bindings, mut found) = (open.clone(), Vec::new(), None);
-        for clause in &written.clauses {
-            match *clause {
-                Clause::Range(name, _) => found = found.or(Some(name).filter(|name| name.text == "pi")),
-                Clause::Binding(name, value) => bindings.push((name.text, value)),
-                Clause::Exists(value) => roots.push(value),
-            }
-        }
-        if !self.is_new(Name { text: "pi", ..written.target }) || bindings.iter().any(|(name, _)| *name == "pi") {
-            return;
-        }
-        roots.extend(bindings.iter().map(|(_, value)| *value).chain([written.value]));
-        for expr in roots.into_iter().flat_map(|root| file.subtree(root)) {
-            if let Kind::Apply(name, subscripts) = &expr.kind
-                && let Some(Entity::Input(_) | Entity::Tensor(_)) = self.checker.lookup(name.text)
-            {
-                open.extend(subscripts);
-            }
-        }
-        let mut bindings: FxHashMap<_, _> = bindings.into_iter().collect();
-        while let Some(expr) = open.pop().filter(|_| found.is_none()) {
-            match file.exprs[expr].kind {
-                Kind::Name(name) if name.text == "pi" => found = Some(name),
-                Kind::Name(name) => open.extend(bindings.remove(name.text)),
-                Kind::Prefix(_, a) => open.push(a),
-                Kind::Infix(Infix::Binary(_), a, b) => open.extend([a, b]),
-                _ => {}
-            }
-        }
-        found.into_iter().for_each(|name| _ = self.index(name));
     }
 }
