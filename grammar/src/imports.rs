@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::base::{Diagnostic, Source, Span};
-use crate::syntax::{self, MAX_SOURCE_BYTES};
+use crate::syntax::{self, MAX_SOURCE_BYTES, SOURCE_TOO_LARGE};
 
 /// How many files a program may have.
 const MAX_FILES: usize = 1024;
@@ -89,7 +89,7 @@ pub fn read(path: &Path, most: usize) -> io::Result<String> {
     }
     let mut text = String::new();
     if File::open(path)?.take(most as u64 + 1).read_to_string(&mut text)? > most {
-        return Err(io::Error::other("the source is larger than the limit of 16 MiB"));
+        return Err(io::Error::other(SOURCE_TOO_LARGE));
     }
     Ok(text)
 }

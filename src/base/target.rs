@@ -70,9 +70,10 @@ impl Target {
     pub fn host(isa: Option<Isa>) -> Result<Target, UnsupportedIsa> {
         match isa {
             Some(isa) => detect(isa).ok_or(UnsupportedIsa(isa)),
-            None => {
-                detect(Isa::Avx512).or_else(|| detect(Isa::Avx2)).map_or_else(|| Self::host(Some(Isa::Portable)), Ok)
-            }
+            None => [Isa::Avx512, Isa::Avx2, Isa::Portable]
+                .into_iter()
+                .find_map(detect)
+                .ok_or(UnsupportedIsa(Isa::Portable)),
         }
     }
 

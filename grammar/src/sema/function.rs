@@ -72,13 +72,17 @@ impl Function {
     pub fn arity(self, given: usize) -> usize {
         match self {
             Function::Random(_) => given,
-            Function::AgainstInfinity(_) | Function::Sign | Function::StopGradient | Function::Popcount => 1,
-            Function::Bitcast | Function::OnParts(OnParts::Complex) => 2,
-            Function::OnParts(_) => 1,
-            Function::Cast(_) | Function::Abs | Function::IsNan => 1,
-            Function::Extreme(_) | Function::Pad => 2,
-            Function::Clamp => 3,
             Function::Float(builtin) => builtin.arity(),
+            Function::Clamp => 3,
+            Function::Extreme(_) | Function::Pad | Function::Bitcast | Function::OnParts(OnParts::Complex) => 2,
+            Function::Cast(_)
+            | Function::Abs
+            | Function::IsNan
+            | Function::AgainstInfinity(_)
+            | Function::Sign
+            | Function::OnParts(_)
+            | Function::StopGradient
+            | Function::Popcount => 1,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Where an integer comes from. The rules that go by this are in [`super::integers`].
 
-use crate::base::ScalarType;
-use crate::base::Span;
+use crate::base::{ScalarType, Span};
 
 /// What is known of the history of an integer.
 #[derive(Clone, Copy, Default, PartialEq)]

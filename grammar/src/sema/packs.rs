@@ -31,8 +31,7 @@ impl<'a> Resolver<'_, 'a> {
         let (file, checker) = (self.checker.defs.file, &*self.checker);
         let reads = written.exprs().flat_map(|root| file.subtree(root)).filter_map(|expr| {
             let Kind::Apply(name, subscripts) = &expr.kind else { return None };
-            let (Entity::Input(tensor) | Entity::Tensor(tensor)) = checker.lookup(name.text)? else { return None };
-            Some((subscripts, checker.def.tensors[*tensor].shape.len()))
+            Some((subscripts, checker.def.tensors[checker.tensor_named(name.text)?].shape.len()))
         });
         for (subscripts, rank) in reads.chain(written.subscripts.as_ref().zip(rank)) {
             if let Some(pack) = subscripts.iter().find_map(|&subscript| file.pack(subscript)) {

@@ -12,7 +12,7 @@ use super::{
     Assignment, Body, Checked, Cut, Index, Node, Operands, Range, Slice, Slicing, Statement, Tensor, TensorId,
 };
 use crate::base::ScalarType::I64;
-use crate::base::{Binary, Size, Span, read_type};
+use crate::base::{Binary, Size, Span};
 use crate::syntax::ast::{self, Kind, Name};
 
 impl<'a> Checker<'a> {
@@ -81,10 +81,7 @@ impl<'a> Checker<'a> {
         let (mut body, mut indices, mut in_part) = (Body::default(), Vec::new(), Operands::new());
         let subscript = |cut: &Cut| match cut {
             Cut::At(at) => body.add(Node::Size(at.clone()), I64, span),
-            &Cut::Computed(tensor) => {
-                let read = Node::Read { tensor, subscripts: Operands::new(), padding: None };
-                body.add(read, self.def.tensors[tensor].element, span)
-            }
+            &Cut::Computed(tensor) => body.read(tensor, self.def.tensors[tensor].element, &[], span),
             Cut::Range { first, length } => {
                 let [index, first] =
                     [Node::Index(indices.len()), Node::Size(first.clone())].map(|node| body.add(node, I64, span));
@@ -97,8 +94,7 @@ impl<'a> Checker<'a> {
         let in_whole: Operands = slice.cuts.iter().map(subscript).collect();
         let (whole, part) = ((slice.of, in_whole), (part, in_part));
         let ((target, at), (tensor, subscripts)) = if to_part { (part, whole) } else { (whole, part) };
-        let ty = read_type(self.def.tensors[tensor].element);
-        let value = body.add(Node::Read { tensor, subscripts, padding: None }, ty, span);
+        let value = body.read(tensor, self.def.tensors[tensor].element, &subscripts, span);
         Assignment { body, ..Assignment::new(target, indices, at.to_vec(), value, span.start) }
     }
 }

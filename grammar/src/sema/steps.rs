@@ -33,8 +33,7 @@ impl Checker<'_> {
         let (mut after, span) = (Assignment { defines: false, ..statement.clone() }, statement.place.into());
         let element = read_type(self.def.tensors[after.target].element);
         let first = first_value(&mut after.body, &after.indices.pop()?.range, span);
-        let read = Node::Read { tensor: after.target, subscripts: after.subscripts[..].into(), padding: None };
-        let count = after.body.add(read, element, span);
+        let count = after.body.read(after.target, element, &after.subscripts, span);
         let count = after.body.add(Node::Cast(count), I64, span);
         let value = step.value(&mut after.body, first, count);
         let value = after.body.add(Node::Narrow(value), I32, span);

@@ -1,8 +1,7 @@
 //! The value of an expression, whose type may depend on what it meets.
 
 use super::ExprId;
-use crate::base::ScalarType;
-use crate::base::Span;
+use crate::base::{ScalarType, Span};
 
 /// The value of an expression.
 #[derive(Clone, Copy)]

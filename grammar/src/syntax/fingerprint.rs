@@ -4,33 +4,44 @@ use std::collections::BTreeMap;
 
 use logos::Logos;
 
-use super::token::Token;
+use super::token::{Brackets, Token};
 
 /// The hash of the tokens of a def, and of every def and constant that it names, directly or not.
 pub fn of_def(source: &str, name: &str) -> u64 {
-    let (mut defs, mut in_def, mut braces) = (Vec::<Vec<&str>>::new(), false, 0usize);
-    for (token, bytes) in Token::lexer(source).spanned() {
-        match token {
-            Ok(Token::Def) => in_def = true,
-            Ok(Token::Name("const" | "import")) if !in_def => {}
-            _ => {
-                braces = (braces + usize::from(token == Ok(Token::OpenBrace)))
-                    .saturating_sub(usize::from(token == Ok(Token::CloseBrace)));
-                in_def &= braces > 0 || token != Ok(Token::CloseBrace);
-                defs.last_mut().into_iter().for_each(|words| words.push(&source[bytes.clone()]));
-                continue;
-            }
-        }
-        defs.push(Vec::new());
-    }
     let mut unseen: BTreeMap<&str, Vec<&str>> =
-        defs.into_iter().filter_map(|words| Some((*words.first()?, words))).collect();
+        items(source).into_iter().filter_map(|words| Some((*words.first()?, words))).collect();
     let (mut words, mut read) = (vec![name], 0);
     while let Some(word) = words.get(read) {
         words.extend(unseen.remove(word).unwrap_or_default());
         read += 1;
     }
     of_words(words)
+}
+
+/// The tokens of each def, constant and import, after its keyword. So a def or a constant starts with its name.
+fn items(source: &str) -> Vec<Vec<&str>> {
+    let mut items: Vec<Vec<&str>> = Vec::new();
+    let mut open = Brackets::default();
+    let mut in_def = false;
+    for (token, bytes) in Token::lexer(source).spanned() {
+        if let Ok(token) = token {
+            open.follow(token);
+        }
+        match token {
+            Ok(Token::Def) => {
+                in_def = true;
+                items.push(Vec::new());
+            }
+            Ok(Token::Name("const" | "import")) if !in_def => items.push(Vec::new()),
+            _ => {
+                in_def &= open.braces > 0 || token != Ok(Token::CloseBrace);
+                if let Some(words) = items.last_mut() {
+                    words.push(&source[bytes]);
+                }
+            }
+        }
+    }
+    items
 }
 
 /// The hash of a name and of IR text, but for its spacing and its lines of comment.
@@ -41,8 +52,10 @@ pub fn of_ir(text: &str, name: &str) -> u64 {
 
 /// 64-bit FNV-1a, of each word and a space.
 fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> u64 {
+    const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+    const PRIME: u64 = 0x0100_0000_01b3;
     let bytes = words.into_iter().flat_map(|word| word.bytes().chain([b' ']));
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+    bytes.fold(OFFSET_BASIS, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(PRIME))
 }
 
 #[test]

@@ -24,6 +24,7 @@ lalrpop_mod!(
 
 /// The longest source, in bytes.
 pub const MAX_SOURCE_BYTES: usize = 16 << 20;
+pub(crate) const SOURCE_TOO_LARGE: &str = "the source is larger than the limit of 16 MiB";
 
 /// How deeply expressions may nest.
 const MAX_NESTING: usize = 256;
@@ -35,7 +36,7 @@ pub fn parse(sources: &[Source]) -> Result<File<'_>, Diagnostic> {
     let mut tree = Builder::default();
     for (source, file) in sources.iter().zip(0..) {
         if source.text.len() > MAX_SOURCE_BYTES {
-            return Err(Diagnostic::error(Place::default(), "the source is larger than the limit of 16 MiB"));
+            return Err(Diagnostic::error(Place::default(), SOURCE_TOO_LARGE));
         }
         let text = Place::without_mark(&source.text);
         let tokens = words::Words::new(token::scan(text, file));
