@@ -100,17 +100,9 @@ impl<'a> Resolver<'_, 'a> {
     pub fn iterated(&mut self, uses: &Uses) -> Checked<Vec<Iterated<'a>>> {
         let clauses = uses.clauses;
         let left = self.indices_of(uses.subscripts);
-        let mut iterated = left | self.body[uses.value].indices;
-        for _ in 0..self.indices.len() {
-            let of_iterated = clauses.ranges.iter().filter(|(index, _)| iterated >> index & 1 == 1);
-            iterated |= of_iterated.fold(0, |all, (_, bounds)| all | self.indices_of(bounds));
-        }
+        let iterated = self.with_indices_of_bounds(left | self.body[uses.value].indices, clauses);
         let needed = iterated | self.indices_of(&clauses.exists);
-        for (_, name) in self.indices.values().enumerate().filter(|(number, _)| needed >> number & 1 == 0) {
-            let warning =
-                Diagnostic::warning(name.span, format!("`{name}` appears only after `where`, so it is not iterated"));
-            self.checker.warn(warning.help("use it on the right side to reduce over it, or remove its clause"));
-        }
+        self.warn_of_unused(needed);
 
         let (given, dependent) = self.given_ranges(uses, left)?;
         let evidence = self.evidence(uses, dependent);
@@ -132,11 +124,7 @@ impl<'a> Resolver<'_, 'a> {
         self.require_assumptions(&ranges);
         self.warn_of_narrowing(&evidence, &reached, &ranges, left);
 
-        let in_subscripts = uses.subscripts.iter().flat_map(|&subscript| members(self.body[subscript].indices));
-        let last_clauses = clauses.ranges.iter().rev().map(|(index, _)| *index).unique().collect_vec();
-        let late = last_clauses.into_iter().rev().filter(|index| (dependent & iterated) >> index & 1 == 1);
-        let fixed = in_subscripts.chain(members(iterated)).filter(|index| dependent >> index & 1 == 0);
-        let order = fixed.chain(late).unique().sorted_by_key(|index| left >> index & 1 == 0).collect_vec();
+        let order = self.loop_order(uses, iterated, left, dependent);
         let describe = |number: usize| {
             let name = self.indices[number];
             let range = match given[number].clone().or_else(|| ranges.bounds[number].clone()) {
@@ -152,6 +140,33 @@ impl<'a> Resolver<'_, 'a> {
         Ok(order.into_iter().map(describe).collect())
     }
 
+    /// Some indices, and all that their bounds use, directly or not.
+    fn with_indices_of_bounds(&self, mut set: u64, clauses: &Clauses) -> u64 {
+        for _ in 0..self.indices.len() {
+            let of_members = clauses.ranges.iter().filter(|(index, _)| set >> index & 1 == 1);
+            set |= of_members.fold(0, |all, (_, bounds)| all | self.indices_of(bounds));
+        }
+        set
+    }
+
+    fn warn_of_unused(&mut self, needed: u64) {
+        for (_, name) in self.indices.values().enumerate().filter(|(number, _)| needed >> number & 1 == 0) {
+            let warning =
+                Diagnostic::warning(name.span, format!("`{name}` appears only after `where`, so it is not iterated"));
+            self.checker.warn(warning.help("use it on the right side to reduce over it, or remove its clause"));
+        }
+    }
+
+    /// Left indices come first. On each side, those with dependent ranges come last, in the order of their clauses.
+    fn loop_order(&self, uses: &Uses, iterated: u64, left: u64, dependent: u64) -> Vec<usize> {
+        let in_subscripts = uses.subscripts.iter().flat_map(|&subscript| members(self.body[subscript].indices));
+        let last_clauses = uses.clauses.ranges.iter().rev().map(|(index, _)| *index).unique().collect_vec();
+        let late = last_clauses.into_iter().rev().filter(|index| (dependent & iterated) >> index & 1 == 1);
+        let fixed = in_subscripts.chain(members(iterated)).filter(|index| dependent >> index & 1 == 0);
+        fixed.chain(late).unique().sorted_by_key(|index| left >> index & 1 == 0).collect_vec()
+    }
+
+    /// A bit for each index that some nodes use.
     pub fn indices_of(&self, roots: &[ExprId]) -> u64 {
         roots.iter().fold(0, |all, &root| all | self.body[root].indices)
     }
