@@ -59,7 +59,8 @@ impl Checker<'_> {
         }
         let mut reads = FxHashMap::default();
         note_reads(&self.def.body, &self.all_twins, &mut reads);
-        let (mut unread, mut open) = (std::mem::take(&mut self.all_twins), vec![None]);
+        let mut unread = std::mem::take(&mut self.all_twins);
+        let mut open = vec![None];
         while let Some(reader) = open.pop() {
             open.extend(reads.remove(&reader).into_iter().flatten().filter(|twin| unread.remove(twin)).map(Some));
         }

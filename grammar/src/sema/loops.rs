@@ -35,7 +35,8 @@ impl<'a> Checker<'a> {
             _ => (0.into(), Step { by: by.clone() }.count(&lo, &hi)),
         };
         self.require_range(each.name, &first, &count);
-        let (names, start) = (self.scope.len(), lo - &first);
+        let start = lo - &first;
+        let names = self.scope.len();
         let going = self.flag_for_break(&each.body);
         let repeated = self.within_conditional(each.name.text, first, count, going, |checker, step| {
             checker.scope.insert(each.name.text, (Entity::Size(start + by * Size::from(step)), each.name.span));
@@ -84,8 +85,8 @@ impl<'a> Checker<'a> {
         hi: Size,
         body: impl FnOnce(&mut Self, Symbol),
     ) -> Statement {
-        let (step, required, outer) =
-            (self.loops.len() as u32, self.required.len(), std::mem::take(&mut self.def.body));
+        let (step, required) = (self.loops.len() as u32, self.required.len());
+        let outer = std::mem::take(&mut self.def.body);
         let (values, first_tensor) = (Interval::up_to(&lo, &hi), self.def.tensors.next_key());
         self.loops.push(Loop { name, values, first_tensor, updates: IndexSet::default(), fixed: Vec::new() });
         self.def.depth = self.def.depth.max(self.loops.len());

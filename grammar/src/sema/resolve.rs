@@ -17,8 +17,10 @@ use crate::base::size::{MAX_SHIFT, MAX_SUBSCRIPT_WEIGHT};
 use crate::base::{Binary, Diagnostic, ScalarType, Size, Span, Unary, read_type};
 use crate::syntax::ast::{self, Kind, Name};
 
+/// How many indices a statement may have. A set of them is the bits of a `u64`.
 const MAX_INDICES: usize = 64;
 
+/// Builds the [`Body`] of one statement, or of one size expression.
 pub struct Resolver<'c, 'a> {
     pub checker: &'c mut Checker<'a>,
     pub body: Body,

@@ -94,7 +94,9 @@ impl<'a> Resolver<'_, 'a> {
         stored: &Stored,
         name: Name,
     ) -> Checked<Option<Assignment>> {
-        let (gives_positions, span, rank) = (assign == Assign::ArgSort, name.span, indices.len() - 2);
+        let (gives_positions, span) = (assign == Assign::ArgSort, name.span);
+        // The rank is the last left index, and only the one that is sorted along follows it.
+        let rank = indices.len() - 2;
         let (left, along) = (&indices[..=rank], &indices[rank + 1]);
         let unranked = [&indices[..rank], &[Iterated { reduced: false, ..along.clone() }]].concat();
         let mut keys = self.finish(target, &unranked, &[], stored.value, name).counting_steps(&unranked);

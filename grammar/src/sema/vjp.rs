@@ -18,7 +18,8 @@ impl Program {
         let inner = &self.defs[callee];
         let (place, sizes, tensors) = (inner.place, inner.sizes.clone(), inner.tensors.clone());
         let mut def = Def { name: format!("{}_vjp", inner.name), place, sizes, tensors, ..Def::default() };
-        (def.depth, def.takes_gradients) = (inner.depth + 1, true);
+        def.depth = inner.depth + 1;
+        def.takes_gradients = true;
         let (mut arguments, mut returned) = (Vec::new(), inner.results.clone());
         for &param in &inner.params {
             def.params.push(if let Param::Inout(tensor) = param { Param::Input(tensor) } else { param });

@@ -90,7 +90,8 @@ impl<'s, I: Iterator<Item = Scanned<'s>>> Words<'s, I> {
             )
     }
 
-    /// Decides what the first word of a statement is, and how many tokens that accounts for.
+    /// Decides what the first word of a statement is, how many tokens that accounts for, and whether a statement
+    /// may start after those.
     fn classify(&mut self, first: Token<'s>) -> (Token<'s>, usize, bool) {
         let end = self.after_list(1);
         let Token::Name(word) = first else { return (first, end + 1, true) };

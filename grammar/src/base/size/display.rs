@@ -22,7 +22,12 @@ impl Size {
         if let Some(positive) = parts.iter().position(|(sign, _)| *sign > 0) {
             parts[..=positive].rotate_right(1);
         }
-        let sign = |at, negative| [["", "-"], [" + ", " - "]][usize::from(at > 0)][usize::from(negative)];
+        let sign = |at: usize, is_negative: bool| match (at, is_negative) {
+            (0, false) => "",
+            (0, true) => "-",
+            (_, false) => " + ",
+            (_, true) => " - ",
+        };
         parts.iter().enumerate().map(|(at, (value, text))| format!("{}{text}", sign(at, *value < 0))).collect()
     }
 }

@@ -31,6 +31,9 @@ pub const MAX_SHIFT: i64 = 62;
 /// Arithmetic on indices that is larger than this is not analysed, since that takes more than linear time.
 pub const MAX_SUBSCRIPT_WEIGHT: usize = 512;
 
+/// A coefficient from this up may overflow 64 bits when it is multiplied by an extent.
+const STEEP_COEFFICIENT: u64 = 1 << 32;
+
 /// A named integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Symbol {
@@ -187,7 +190,8 @@ impl Size {
 
     /// Whether this is small enough to go on computing with, as a subscript is when it becomes an address.
     pub fn is_modest(&self) -> bool {
-        let is_steep = |size: &Size| size.terms().iter().any(|term| term.coefficient.unsigned_abs() >= 1 << 32);
+        let is_steep =
+            |size: &Size| size.terms().iter().any(|term| term.coefficient.unsigned_abs() >= STEEP_COEFFICIENT);
         let is_small = !self.overflows() && self.weight() <= MAX_SUBSCRIPT_WEIGHT;
         is_small && !is_steep(self) && !self.any_atom(&mut |atom| atom.operands().iter().any(is_steep))
     }

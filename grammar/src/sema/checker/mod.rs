@@ -15,6 +15,7 @@ use super::{Checked, Def, DefId, Fill, Instance, Reported, Statement, Tensor, Te
 use crate::base::{Combiner, Diagnostic, ScalarType, Size, Span, Symbol, type_named};
 use crate::syntax::ast::{self, Name};
 
+/// How many statements a def may have once its calls are inlined.
 const MAX_STATEMENTS: usize = 100_000;
 
 pub struct Checker<'a> {
