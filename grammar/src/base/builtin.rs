@@ -6,8 +6,9 @@ pub const PHILOX_ROUNDS: usize = 10;
 pub const PHILOX_MULTIPLIERS: [u32; 2] = [0xd251_1f53, 0xcd9e_8d57];
 /// What each round adds to the two words of the key.
 pub const PHILOX_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
-/// A counter has room for the low half of each integer of a draw. Its high half, times one of these odd numbers, is added
-/// to the second word of the key. They are the first 32 bits of the fractions of the roots of 5, 7, 11 and 13, made odd.
+/// A counter has room for the low half of each integer of a draw. Its high half, times one of these odd numbers, is
+/// added to the second word of the key. They are the first 32 bits of the fractions of the roots of 5, 7, 11 and 13,
+/// made odd.
 pub const HIGH_HALF_WEIGHTS: [u32; 4] = [0x3c6e_f373, 0xa54f_f53b, 0x510e_527f, 0x9b05_688d];
 
 macro_rules! builtins {

@@ -1,6 +1,7 @@
 //! The typed expressions of one statement: a graph whose nodes come after their operands.
 //!
-//! A `where` binding is one node with several users. Evaluation is on demand: a node can fail only if its value is needed.
+//! A `where` binding is one node with several users. Evaluation is on demand: a node can fail only if its value is
+//! needed.
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};

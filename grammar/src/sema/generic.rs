@@ -112,7 +112,8 @@ impl Generic {
     }
 }
 
-/// Gives each type parameter that is still open the type at which its arguments meet. Each is a position, a type and a rank.
+/// Gives each type parameter that is still open the type at which its arguments meet. Each is a position, a type and a
+/// rank.
 pub fn learn_where_they_meet(generic: &Generic, instance: &mut Instance, arguments: &[(usize, ScalarType, usize)]) {
     for &(position, element, rank) in arguments {
         let alike =

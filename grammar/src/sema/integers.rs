@@ -4,7 +4,8 @@
 //! Y(i) = A(i) * (i / N)      an error: the quotient was rounded down, and then became a float with no cast
 //! s +=! Bytes(i)             summed in int64, and an error if that does not fit the int32 that `s` is
 //! ```
-//! An origin passes through arithmetic, bindings, and tensors whose type is inferred. A cast or a declared type ends it.
+//! An origin passes through arithmetic, bindings, and tensors whose type is inferred. A cast or a declared type ends
+//! it.
 
 use cranelift_entity::EntityRef;
 

@@ -72,8 +72,9 @@ pub fn check(source: &str) -> Result<Program, Vec<Diagnostic>> {
     Ok(check_all(&[Source::new("", source)], None)?.0)
 }
 
-/// Parses and checks every def that is not generic, and the instances that those call. It checks one more if it is asked
-/// to, and says which that is. On failure it gives the warnings as well as the errors, in the order of the source.
+/// Parses and checks every def that is not generic, and the instances that those call. It checks one more if it is
+/// asked to, and says which that is. On failure it gives the warnings as well as the errors, in the order of the
+/// source.
 pub fn check_all(
     sources: &[Source],
     entry: Option<(DefId, &Instance)>,

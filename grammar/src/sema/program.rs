@@ -174,7 +174,8 @@ pub struct Assignment {
     pub body: Body,
     /// Where each point writes: integers of any type.
     pub subscripts: Vec<ExprId>,
-    /// The right side. Except for `argmin=!`, `argmax=!` and an exact sum, it has the type that reading the target gives.
+    /// The right side. Except for `argmin=!`, `argmax=!` and an exact sum, it has the type that reading the target
+    /// gives.
     pub value: ExprId,
     /// How the value reaches the target.
     pub update: Update,

@@ -96,7 +96,8 @@ impl<'c, 'a> Resolver<'c, 'a> {
         }
     }
 
-    /// A node as an expression in sizes and indices, unless it reads a tensor or wraps an index in `%`, `min` or the like.
+    /// A node as an expression in sizes and indices, unless it reads a tensor or wraps an index in `%`, `min` or the
+    /// like.
     pub fn form(&self, id: ExprId) -> Option<&Size> {
         self.forms[id].as_ref()
     }

@@ -122,7 +122,8 @@ impl<'a> Defs<'a> {
         self.looks_scalar[id]
     }
 
-    /// The def that a name means in an expression of `caller`. Only an all-scalar def hides a built-in, and not from itself.
+    /// The def that a name means in an expression of `caller`. Only an all-scalar def hides a built-in, and not from
+    /// itself.
     pub fn visible(&self, name: &str, caller: DefId) -> Option<DefId> {
         self.named(name, caller)
             .filter(|&id| Function::named(name).is_none() || (self.looks_scalar[id] && id != caller))
