@@ -145,12 +145,9 @@ impl<'l, 'p> Builder<'l, 'p> {
     }
 
     pub fn as_integer(&self, id: ExprId) -> Option<i128> {
-        let ty = self.body[id].ty;
         match self.body[id].node {
             Node::Exact(ref size) => size.as_constant().map(i128::from),
-            Node::Const(bits) if ty.is_signed() => Some((bits as i64).into()),
-            Node::Const(bits) if !ty.is_float() => Some(bits.into()),
-            _ => None,
+            _ => self.body.integer(id),
         }
     }
 

@@ -30,7 +30,7 @@ impl Lowerer<'_> {
     /// Gives a parameter of a def that is called a copy of its argument. See [`sema::Def::independent`].
     pub(super) fn make_independent(&mut self, callee: &mut Frame, param: sema::TensorId, place: Place) -> Lowered<()> {
         let (tensor, argument) = (callee.sizes.tensor(&callee.def.tensors[param]), self.value(callee, param, place));
-        if tensor.shape.iter().any(|extent| extent.any_symbol(|symbol| matches!(symbol, Symbol::Step(_)))) {
+        if tensor.shape.iter().any(|extent| extent.has_steps()) {
             let message = format!("the shape of `{}` depends on a loop's variable, so it has no gradient", tensor.name);
             return Err(Diagnostic::error(place, message).help("pass a slice of a fixed length"));
         }

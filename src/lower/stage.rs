@@ -111,7 +111,7 @@ impl<'p> Lowerer<'p> {
             self.slicing(frame, assignment.target, slicing, assignment.place);
             return Ok(());
         }
-        let varies = |extent| frame.sizes.of(extent).any_symbol(|symbol| matches!(symbol, Symbol::Step(_)));
+        let varies = |extent| frame.sizes.of(extent).has_steps();
         if assignment.defines && frame.def.tensors[assignment.target].shape.iter().any(varies) {
             let error =
                 Diagnostic::error(assignment.place, "this needs a temporary whose shape depends on a loop's variable");

@@ -8,7 +8,7 @@ fn lowered(source: &str) -> Func {
 }
 
 fn stages(func: &Func) -> Vec<&Stage> {
-    func.body.iter().filter_map(|op| if let Op::Stage(stage) = op { Some(stage) } else { None }).collect()
+    func.body.iter().filter_map(Op::as_stage).collect()
 }
 
 fn count(source: &str, test: impl Fn(&Node) -> bool) -> usize {

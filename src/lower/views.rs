@@ -84,7 +84,7 @@ impl<'p> Lowerer<'p> {
         let axes = windows.enumerate().map(|(axis, window)| Axis::up_to(format!("d{axis}"), &window.length)).collect();
         let mut stage = Stage { axes, place, ..Stage::default() };
         let at = (0..stage.axes.len()).map(|axis| Subscript::Exact(Size::axis(axis))).collect_vec();
-        let tensor = self.func.tensors.push(self.func.tensors[whole].clone());
+        let tensor = self.func.twin(whole);
         let ranges = [&self.loops[..], &stage.ranges()].concat();
         let element = self.func.tensors[whole].element;
         let mut builder = Builder::new(self, place);

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Func, Op, Param, Stage, Subscript};
+use super::{Func, Op, Stage, Subscript};
 use crate::base::size::MAX_EXTENT;
 use crate::base::{AxisSet, Size, Symbol};
 
@@ -41,8 +41,7 @@ impl Guess {
     /// Guesses from the signature alone.
     pub fn from_signature(func: &Func) -> Guess {
         let mut values = FxHashMap::default();
-        for param in &func.params {
-            let (Param::Input(tensor) | Param::Inout { before: tensor, .. }) = *param else { continue };
+        for tensor in func.params.iter().filter_map(|param| param.tensor()) {
             let shape = &func.tensors[tensor].shape;
             let each = each_of(ELEMENTS, shape.iter().filter(|extent| extent.as_constant().is_none()).count());
             for symbol in shape.iter().filter_map(Size::as_symbol) {

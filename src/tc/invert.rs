@@ -394,8 +394,7 @@ impl Inverter<'_> {
         let covers = |(subscript, extent): (&Size, &Size)| {
             let Symbol::Axis(axis) = subscript.as_symbol()? else { return None };
             let variable = &draft.variables[axis as usize];
-            let is_fixed =
-                [&variable.lo, &variable.hi].iter().all(|end| !end.any_symbol(|s| matches!(s, Symbol::Step(_))));
+            let is_fixed = !variable.lo.has_steps() && !variable.hi.has_steps();
             (is_fixed && self.guess.value(&variable.length()) >= NEARLY_ALL * self.guess.value(extent)).then_some(axis)
         };
         let axes: Option<Vec<u32>> = draft.subscripts.iter().zip(shape).map(covers).collect();

@@ -93,7 +93,7 @@ impl Stage {
         }
         let contract = matches!(self.body[term].node, Node::Binary(Binary::Mul, ..));
         // One factor of a term that is no product costs nothing: it is fused with the addition.
-        let saves = !matches!(scalings[..], []) && (contract || !matches!(scalings[..], [(Binary::Mul, _)]));
+        let saves = !scalings.is_empty() && (contract || !matches!(scalings[..], [(Binary::Mul, _)]));
         saves.then_some(Scaled { reduction: Reduction { term, contract, ..sum }, scalings })
     }
 }

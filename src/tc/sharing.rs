@@ -114,7 +114,7 @@ fn edges<'a>(func: &Func, stages: &[&'a Stage]) -> Option<Vec<Edge<'a>>> {
     let mut producers: FxHashMap<TensorId, (usize, Vec<usize>)> = FxHashMap::default();
     let mut edges = Vec::new();
     for (consumer, stage) in stages.iter().enumerate() {
-        for load in stage.body.iter().filter_map(|(_, expr)| expr.node.as_load()) {
+        for (_, load) in stage.loads() {
             if let Some((producer, axes)) = producers.get(&load.tensor) {
                 edges.push(Edge { consumer, load, producer: *producer, axes: axes.clone() });
             }
@@ -173,9 +173,7 @@ fn window(stage: &Stage, axis: usize, subscript: &Subscript, extent: &Size) -> O
     let inner = without_clamps(whole, extent);
     let (step, rest) = inner.linear(Symbol::Axis(axis as u32))?;
     let step = step.as_constant().filter(|step| *step > 0)?;
-    let range = |(at, axis): (usize, &super::Axis)| {
-        Some((Symbol::Axis(at as u32), Interval::up_to(axis.lo.exact()?, axis.hi.exact()?)))
-    };
+    let range = |(at, axis): (usize, &super::Axis)| Some((Symbol::Axis(at as u32), axis.interval()?));
     let reduced: Vec<_> = stage.axes.iter().enumerate().filter(|(_, axis)| axis.reduced).filter_map(range).collect();
     let offsets = rest.interval(&reduced);
     let varies = |size: &Size| size.overflows() || size.any_symbol(|symbol| !matches!(symbol, Symbol::Size(_)));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Assert, Binary, Body, Compare, Expr, ExprId, Func, Load, Node, Op, Param, Stage, Subscript, Unary};
+use super::{Assert, Binary, Body, Expr, ExprId, Func, Load, Node, Op, Param, Stage, Subscript, Unary};
 use crate::base::size::Ranges;
 use crate::base::{Place, ScalarType, Size, Symbol};
 
@@ -171,15 +171,7 @@ impl Body {
             Node::Unary(Unary::Not, a) if ty == ScalarType::Bool => 1 - known(a)?,
             Node::Binary(Binary::And, a, b) => known(a)? & known(b)?,
             Node::Binary(Binary::Or, a, b) => known(a)? | known(b)?,
-            Node::Compare(compare, a, b) => {
-                let (a, b) = (known(a)?, known(b)?);
-                i128::from(match compare {
-                    Compare::Eq => a == b,
-                    Compare::Ne => a != b,
-                    Compare::Lt => a < b,
-                    Compare::Le => a <= b,
-                })
-            }
+            Node::Compare(compare, a, b) => compare.holds(known(a)?, known(b)?).into(),
             _ => return None,
         };
         let (least, greatest) = ty.int_range()?;

@@ -77,9 +77,7 @@ impl Stage {
 
     /// Every read.
     pub fn loads(&self) -> impl Iterator<Item = (ExprId, &Load)> {
-        self.body
-            .iter()
-            .filter_map(|(id, expr)| if let Node::Load(load) = &expr.node { Some((id, load)) } else { None })
+        self.body.iter().filter_map(|(id, expr)| Some((id, expr.node.as_load()?)))
     }
 
     /// The tensors that are read or serve as a base, with repeats.

@@ -3,8 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::base::Size;
-use crate::tc::{Axis, Func, Load, Node, Op, Output, Param, Stage, Subscript, TensorId};
+use crate::tc::{Func, Op, Param, TensorId};
 
 pub fn keep_arguments_out_of_loops(func: &mut Func) {
     let carried = carried_variables(func);
@@ -14,8 +13,8 @@ pub fn keep_arguments_out_of_loops(func: &mut Func) {
             && (needs_copy(func, before) || needs_copy(func, after))
         {
             let (outer_before, outer_after) = (func.twin(before), func.twin(after));
-            func.body.insert(0, copy(func, outer_before, before));
-            func.body.push(copy(func, after, outer_after));
+            func.body.insert(0, Op::Stage(func.copy(outer_before, before)));
+            func.body.push(Op::Stage(func.copy(after, outer_after)));
             func.params[position] = Param::Inout { before: outer_before, after: outer_after };
         }
     }
@@ -23,7 +22,7 @@ pub fn keep_arguments_out_of_loops(func: &mut Func) {
         let last = func.results[position].1;
         if needs_copy(func, last) {
             func.results[position].1 = func.twin(last);
-            func.body.push(copy(func, last, func.results[position].1));
+            func.body.push(Op::Stage(func.copy(last, func.results[position].1)));
         }
     }
 }
@@ -52,15 +51,4 @@ fn carried_variables(func: &Func) -> FxHashSet<TensorId> {
         open.extend(links.remove(&value).unwrap_or_default());
     }
     reached
-}
-
-fn copy(func: &Func, from: TensorId, to: TensorId) -> Op {
-    let tensor = &func.tensors[from];
-    let axes = tensor.shape.iter().enumerate().map(|(at, extent)| Axis::up_to(format!("d{at}"), extent));
-    let mut stage = Stage { axes: axes.collect(), ..Stage::default() };
-    let subscripts: Vec<Subscript> = (0..tensor.shape.len()).map(|at| Subscript::Exact(Size::axis(at))).collect();
-    let load = Load { tensor: from, subscripts: subscripts.clone(), padding: None, unproved: 0 };
-    let value = stage.body.add(Node::Load(load), tensor.element, stage.place);
-    stage.outputs.push(Output { tensor: to, base: None, subscripts, unproved: 0, value, scatter: None });
-    Op::Stage(stage)
 }

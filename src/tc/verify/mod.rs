@@ -162,8 +162,7 @@ impl Verifier<'_> {
         ensure!(tensor.shape.len() <= MAX_RANK, "`{}` has more than {MAX_RANK} dimensions", tensor.name);
         for extent in &tensor.shape {
             self.size(extent, 0)?;
-            let varies = extent.any_symbol(|symbol| matches!(symbol, Symbol::Step(_)));
-            ensure!(!varies, "the shape of `{}` depends on the variable of a loop", tensor.name);
+            ensure!(!extent.has_steps(), "the shape of `{}` depends on the variable of a loop", tensor.name);
         }
         self.visible[id] = true;
         Ok(())

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::typing::{is_arithmetic, is_storage};
 use super::{Check, MAX_AXES, Verifier, ensure};
 use crate::base::{AxisSet, ScalarType, read_type};
-use crate::tc::{Axis, Binary, Combiner, ExprId, Node, Output, Reduction, Scatter, Stage, Subscript, TensorId};
+use crate::tc::{Axis, Combiner, ExprId, Output, Reduction, Scatter, Stage, Subscript, TensorId};
 
 /// What each node of a stage depends on.
 struct Dependences {
@@ -110,13 +110,11 @@ impl Verifier<'_> {
 }
 
 fn check_reduction(stage: &Stage, reduction: &Reduction, reduced_axes: usize) -> Check {
-    let term = &stage.body[reduction.term];
-    let chooses = matches!(reduction.combiner, Combiner::ArgMin | Combiner::ArgMax);
+    let chooses = reduction.combiner.gives_index();
     ensure!(!chooses || reduced_axes == 1, "`argmin` and `argmax` take exactly one reduction index");
-    let is_product = term.ty.is_float() && matches!(term.node, Node::Binary(Binary::Mul, ..));
-    let may_contract = is_product && reduction.combiner == Combiner::Add;
+    let may_contract = stage.may_contract(reduction);
     ensure!(may_contract || !reduction.contract, "only a sum of float products can be contracted");
-    check_combiner(reduction.combiner, term.ty)
+    check_combiner(reduction.combiner, stage.body[reduction.term].ty)
 }
 
 fn check_combiner(combiner: Combiner, ty: ScalarType) -> Check {
