@@ -31,7 +31,7 @@ impl Lowerer<'_> {
             }
             let (name, element) = (format!("{}_aside", self.func.tensors[output.tensor].name), stage.body[root].ty);
             let tensor = self.func.tensors.push(Tensor { name, element, shape: shape.clone() });
-            let aside = Output { tensor, base: None, subscripts: point.clone(), unproved, value: root, scatter: None };
+            let aside = Output::new(tensor, None, point.clone(), root);
             self.emit(Stage { outputs: vec![aside], ..stage.clone() });
             let read = Node::Load(Load { tensor, subscripts: point.clone(), padding: None, unproved });
             let read = stage.body.add(read, read_type(element), place);

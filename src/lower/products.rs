@@ -59,7 +59,8 @@ impl Lowerer<'_> {
         let (tensor, Output { subscripts, value, .. }) = (self.func.twin(old), stage.outputs[0].clone());
         let element = load(&mut stage, old, subscripts.clone(), self.func.tensors[old].element);
         let value = stage.body.add(Node::Binary(Binary::Mul, element, value), stage.body[value].ty, stage.place);
-        stage.outputs[0] = Output { scatter: Some(Scatter::Replace), ..output(tensor, Some(old), subscripts, value) };
+        stage.outputs[0] =
+            Output { scatter: Some(Scatter::Replace), ..Output::new(tensor, Some(old), subscripts, value) };
         self.set_reads_aside(&mut stage);
         self.emit(stage);
         tensor
@@ -117,7 +118,7 @@ impl Lowerer<'_> {
         let (mut stage, tensor) = (Stage { place, ..Stage::default() }, self.func.twin(count));
         let (old, one) = (load(&mut stage, count, Vec::new(), I64), stage.body.add(Node::Const(1), I64, place));
         let value = stage.body.add(Node::Binary(Binary::Add, old, one), I64, place);
-        stage.outputs.push(output(tensor, None, Vec::new(), value));
+        stage.outputs.push(Output::new(tensor, None, Vec::new(), value));
         self.emit(stage);
         tensor
     }
@@ -128,7 +129,7 @@ impl Lowerer<'_> {
         any.axes.truncate(last + 1);
         any.axes.iter_mut().for_each(|axis| axis.reduced = true);
         let value = has_term(&mut any);
-        any.outputs.push(output(tensor, None, Vec::new(), value));
+        any.outputs.push(Output::new(tensor, None, Vec::new(), value));
         self.emit(any);
         tensor
     }
@@ -152,7 +153,7 @@ impl Lowerer<'_> {
             value = stage.body.add(Node::Select(has_term, value, old), ty, place);
         }
         let tensor = self.func.twin(product);
-        stage.outputs.push(output(tensor, Some(product), point.to_vec(), value));
+        stage.outputs.push(Output::new(tensor, Some(product), point.to_vec(), value));
         self.emit(stage);
         tensor
     }
@@ -184,10 +185,6 @@ impl Lowerer<'_> {
 fn load(stage: &mut Stage, tensor: TensorId, subscripts: Vec<Subscript>, ty: ScalarType) -> ExprId {
     let unproved = every_dimension(subscripts.len());
     stage.body.add(Node::Load(Load { tensor, subscripts, padding: None, unproved }), ty, stage.place)
-}
-
-fn output(tensor: TensorId, base: Option<TensorId>, subscripts: Vec<Subscript>, value: ExprId) -> Output {
-    Output { tensor, base, unproved: every_dimension(subscripts.len()), subscripts, value, scatter: None }
 }
 
 /// Adds a reduction, and gives its result.

@@ -12,7 +12,6 @@ use crate::base::{AxisSet, Combiner, Compare, Diagnostic, Place, Size, Symbol, r
 use crate::sema::{self, Assignment, Need, Range, Update};
 use crate::tc::{
     Assert, Axis, ExprId, FaultKind, Node, Op, Output, Reduction, Scatter, Site, Stage, Subscript, Tensor, TensorId,
-    every_dimension,
 };
 
 /// What a statement over a triangle adds to its stage.
@@ -151,8 +150,7 @@ impl<'p> Lowerer<'p> {
         let name = &frame.def.tensors[assignment.target].name;
         let term = builder.node(&values[assignment.value.index()]);
         let value = builder.reduced(&mut stage, assignment.update, term);
-        let mut output =
-            Output { tensor, base, unproved: every_dimension(subscripts.len()), subscripts, value, scatter: None };
+        let mut output = Output::new(tensor, base, subscripts, value);
 
         let may_idle = assignment.update.accumulates()
             && !stage.reductions.is_empty()
@@ -254,14 +252,7 @@ impl<'p> Lowerer<'p> {
         let mut builder = Builder::new(self, place);
         let value = element(&mut builder, &subscripts);
         let value = builder.cast(value, ty);
-        let output = Output {
-            tensor,
-            base: None,
-            unproved: every_dimension(subscripts.len()),
-            subscripts,
-            value,
-            scatter: None,
-        };
+        let output = Output::new(tensor, None, subscripts, value);
         let body = builder.body;
         self.emit(Stage { axes, body, reductions: Vec::new(), outputs: vec![output], place });
         tensor

@@ -13,7 +13,7 @@ use crate::base::ScalarType::{Bool, I64};
 use crate::base::size::Ranges;
 use crate::base::{Binary, Compare, Place, Size};
 use crate::sema::{self, Cut, Slicing};
-use crate::tc::{Axis, ExprId, Output, Scatter, Stage, Subscript, TensorId, every_dimension};
+use crate::tc::{Axis, ExprId, Output, Scatter, Stage, Subscript, TensorId};
 
 /// Some positions of one dimension.
 #[derive(Clone)]
@@ -92,8 +92,7 @@ impl<'p> Lowerer<'p> {
         let value = builder.cast(value, element);
         let subscripts = builder.in_whole(whole, view, at, &ranges);
         let scatter = subscripts.iter().any(|at| at.data().is_some()).then_some(Scatter::Replace);
-        let unproved = every_dimension(subscripts.len());
-        stage.outputs.push(Output { tensor, base: Some(whole), subscripts, unproved, value, scatter });
+        stage.outputs.push(Output { scatter, ..Output::new(tensor, Some(whole), subscripts, value) });
         stage.body = builder.body;
         self.emit(stage);
         tensor

@@ -52,14 +52,7 @@ fn map_and_model(func: &Func, stage: &Stage, operand: ExprId, ragged: Option<usi
 
     let axes = dimensions.iter().zip(&like.shape).map(|(&axis, extent)| Axis::up_to(&stage.axes[axis].name, extent));
     let mut map = Stage { axes: axes.collect(), body: stage.body.clone(), place: stage.place, ..Stage::default() };
-    map.outputs.push(Output {
-        tensor: model.tensor,
-        base: None,
-        subscripts: Vec::new(),
-        unproved: 0,
-        value: operand,
-        scatter: None,
-    });
+    map.outputs.push(Output::new(model.tensor, None, Vec::new(), operand));
     map.compact();
     let renumbered = |symbol| dimensions.iter().position(|axis| Symbol::Axis(*axis as u32) == symbol).map(Size::axis);
     map.rebuild(

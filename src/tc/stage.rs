@@ -181,6 +181,11 @@ impl Stage {
 }
 
 impl Output {
+    /// A plain store, none of whose subscripts is proved to be in bounds yet.
+    pub fn new(tensor: TensorId, base: Option<TensorId>, subscripts: Vec<Subscript>, value: ExprId) -> Output {
+        Output { tensor, base, unproved: every_dimension(subscripts.len()), subscripts, value, scatter: None }
+    }
+
     /// How the value is folded into the element that is there, if it is.
     pub fn combiner(&self) -> Option<Combiner> {
         if let Some(Scatter::Combine(combiner)) = self.scatter { Some(combiner) } else { None }
