@@ -116,6 +116,11 @@ impl DotKind {
 }
 
 impl Node {
+    /// The load, if this is one.
+    pub fn as_load(&self) -> Option<&Load> {
+        if let Node::Load(load) = self { Some(load) } else { None }
+    }
+
     /// The nodes that this one uses.
     pub fn operands(&self) -> SmallVec<[ExprId; 4]> {
         match *self {

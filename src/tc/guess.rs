@@ -307,16 +307,4 @@ impl Stage {
             && firsts.iter().all_equal_value().is_ok_and(|first| first.is_some_and(is_batch))
             && self.parallel_axes().iter().any(is_plain)
     }
-
-    /// The parallel axes.
-    pub fn parallel_axes(&self) -> AxisSet {
-        AxisSet::below(self.axes.len()).filter(|&at| !self.axes[at].reduced)
-    }
-}
-
-impl super::Node {
-    /// The load, if this is one.
-    pub fn as_load(&self) -> Option<&super::Load> {
-        if let super::Node::Load(load) = self { Some(load) } else { None }
-    }
 }

@@ -41,6 +41,11 @@ impl Stage {
         self.axes.iter().take_while(|axis| !axis.reduced).count()
     }
 
+    /// The parallel axes.
+    pub fn parallel_axes(&self) -> AxisSet {
+        AxisSet::below(self.axes.len()).filter(|&at| !self.axes[at].reduced)
+    }
+
     /// Whether the output is a scatter.
     pub fn is_scatter(&self) -> bool {
         self.outputs.iter().any(|output| output.scatter.is_some())
@@ -162,6 +167,17 @@ impl Stage {
             new.push(visit(&mut self.body, id, Expr { node, ty: expr.ty }, old.place(id)));
         }
         self.map_roots(|id| new[id.index()], exact);
+    }
+
+    /// Replaces some nodes by others over the same, old, operands.
+    pub fn replace_nodes(&mut self, mut changed: Vec<Option<Node>>) {
+        let mut new: Vec<ExprId> = Vec::with_capacity(changed.len());
+        self.rebuild(Size::clone, |body, old, Expr { node, ty }, place| {
+            let node = changed[old.index()].take().map_or(node, |node| node.map(|id| new[id.index()], Size::clone));
+            new.push(body.add(node, ty, place));
+            new[old.index()]
+        });
+        self.compact();
     }
 
     /// Replaces the roots, and the exact expressions that lie outside the body.

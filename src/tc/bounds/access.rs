@@ -7,7 +7,7 @@ use super::numeric::Values;
 use super::{Prover, vast};
 use crate::base::size::{Atom, Interval};
 use crate::base::{AxisSet, Place, ScalarType, Size, Symbol};
-use crate::tc::{Assert, Binary, Combiner, Expr, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId};
+use crate::tc::{Assert, Binary, Combiner, ExprId, FaultKind, Load, Node, Site, Stage, Subscript, TensorId};
 
 /// What is known of the points of a stage.
 struct Domain {
@@ -238,17 +238,4 @@ fn reaches_its_interval(size: &Size) -> bool {
         once |= axes(atom);
         monotonic && fresh && varying.next().is_none()
     })
-}
-
-impl Stage {
-    /// Replaces some nodes by others over the same, old, operands.
-    pub fn replace_nodes(&mut self, mut changed: Vec<Option<Node>>) {
-        let mut new: Vec<ExprId> = Vec::with_capacity(changed.len());
-        self.rebuild(Size::clone, |body, old, Expr { node, ty }, place| {
-            let node = changed[old.index()].take().map_or(node, |node| node.map(|id| new[id.index()], Size::clone));
-            new.push(body.add(node, ty, place));
-            new[old.index()]
-        });
-        self.compact();
-    }
 }
