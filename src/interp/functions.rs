@@ -6,6 +6,7 @@ use crate::base::{Builtin, ScalarType};
 
 /// What `FRAC_1_SQRT_2` lacks of the true value.
 const FRAC_1_SQRT_2_REST: f64 = -4.833_646_656_726_457e-17;
+/// The steps of Newton's method that the inverses of `erf` and `erfc` take.
 const NEWTON_STEPS: usize = 10;
 
 /// The value of a function, not yet rounded to `ty`. It uses as many arguments as it takes.
@@ -146,13 +147,17 @@ fn erfinv(y: f64) -> f64 {
 
 /// The modified Bessel function of order 0 or 1 at `x >= 0`: its power series, or for large `x` its asymptotic one.
 fn bessel_i(order: f64, x: f64) -> f64 {
+    /// Where the asymptotic series takes over.
+    const LARGE: f64 = 20.0;
+    const POWER_TERMS: u32 = 50;
+    const ASYMPTOTIC_TERMS: u32 = 35;
     let sum =
         |terms: u32, ratio: &dyn Fn(f64, f64) -> f64| (1..terms).rev().fold(1.0, |tail, k| 1.0 + ratio(tail, k.into()));
-    if x < 20.0 {
+    if x < LARGE {
         let half = x / 2.0;
-        return libm::pow(half, order) * sum(50, &|tail, k| tail * half * half / (k * (k + order)));
+        return libm::pow(half, order) * sum(POWER_TERMS, &|tail, k| tail * half * half / (k * (k + order)));
     }
-    let series = sum(35, &|tail, k| tail * ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k * x));
+    let series = sum(ASYMPTOTIC_TERMS, &|tail, k| tail * ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k * x));
     let root = libm::exp(x / 2.0);
     if root.is_finite() { root * series / (TAU * x).sqrt() * root } else { root }
 }

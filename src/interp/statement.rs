@@ -116,7 +116,8 @@ impl<'s> Points<'s> {
             Range::Dependent(..) => Ok(None),
         });
         let values = vec![Ok(Scalar::Integer(0)); assignment.body.iter().len()];
-        let (fixed, failures, waiting) = (fixed.collect::<Ran<_>>()?, FxHashMap::default(), FxHashSet::default());
+        let fixed = fixed.collect::<Ran<_>>()?;
+        let (failures, waiting) = (FxHashMap::default(), FxHashSet::default());
         let trail = frame.trace.as_ref().map(|trace| Trail::new(trace, values.len()));
         Ok(Points { frame, assignment, fixed, levels, point: vec![0; count], values, failures, waiting, trail })
     }

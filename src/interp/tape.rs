@@ -13,9 +13,9 @@ use super::{complex, functions};
 use crate::base::ScalarType::{self, C128, F64};
 use crate::base::{Binary, Combiner, Compare, Formula, Operation, Part};
 
-/// Gradients of gradients grow exponentially. Each backward pass may add this many times the entries of the rest,
+/// Gradients of gradients grow exponentially. Each backward pass may add this many times the forward entries.
 const MAX_GROWTH: usize = 256;
-/// and all together this many more, which take well under a second.
+/// All the backward passes together may add this many more, which take well under a second.
 const MAX_EXTRA_ENTRIES: usize = 1 << 21;
 
 /// A position on the tape.

@@ -30,10 +30,14 @@ const MAX_EXTRACTED: usize = 1024;
 
 /// The program, changed so that a def and those that it calls have as few calls to unroll as may be.
 pub fn extract_calls(program: &Program, def: DefId) -> Cow<'_, Program> {
-    let (costs, visited, loops) = Default::default();
-    let takes_gradients = program.defs[def].takes_gradients;
-    let mut extractor =
-        Extractor { program: Cow::Borrowed(program), costs, visited, extracted: 0, takes_gradients, loops };
+    let mut extractor = Extractor {
+        program: Cow::Borrowed(program),
+        costs: FxHashMap::default(),
+        visited: FxHashSet::default(),
+        extracted: 0,
+        takes_gradients: program.defs[def].takes_gradients,
+        loops: Vec::new(),
+    };
     if program.defs.values().any(|def| def.is_all_scalar()) && program.defs.len() > 1 {
         extractor.def(def);
     }
@@ -79,8 +83,13 @@ impl Extractor<'_> {
                     self.loops.pop();
                 }
             }
-            if before.is_empty() { &mut done } else { &mut open }.push(statement);
-            open.extend(before.into_iter().rev());
+            if before.is_empty() {
+                done.push(statement);
+            } else {
+                // It may hold more calls, so it is looked at again after the new statements.
+                open.push(statement);
+                open.extend(before.into_iter().rev());
+            }
         }
         done
     }

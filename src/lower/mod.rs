@@ -58,6 +58,7 @@ struct Lowerer<'p> {
     func: Func,
     /// The loops around that block.
     loops: Vec<(Symbol, Interval)>,
+    /// What inlining has produced so far. See [`MAX_WORK`].
     work: usize,
     /// The gradients so far.
     requests: Vec<Request>,

@@ -115,7 +115,8 @@ impl Lowerer<'_> {
 
     /// One more than a scalar.
     fn counted(&mut self, count: TensorId, place: Place) -> TensorId {
-        let (mut stage, tensor) = (Stage { place, ..Stage::default() }, self.func.twin(count));
+        let tensor = self.func.twin(count);
+        let mut stage = Stage { place, ..Stage::default() };
         let (old, one) = (load(&mut stage, count, Vec::new(), I64), stage.body.add(Node::Const(1), I64, place));
         let value = stage.body.add(Node::Binary(Binary::Add, old, one), I64, place);
         stage.outputs.push(Output::new(tensor, None, Vec::new(), value));
@@ -125,7 +126,8 @@ impl Lowerer<'_> {
 
     /// A new value of a flag, which says whether the axes up to `last` have any point.
     fn has_points(&mut self, stage: &Stage, last: usize, flag: TensorId) -> TensorId {
-        let (mut any, tensor) = (Stage { reductions: Vec::new(), ..stage.clone() }, self.func.twin(flag));
+        let tensor = self.func.twin(flag);
+        let mut any = Stage { reductions: Vec::new(), ..stage.clone() };
         any.axes.truncate(last + 1);
         any.axes.iter_mut().for_each(|axis| axis.reduced = true);
         let value = has_term(&mut any);
@@ -138,7 +140,8 @@ impl Lowerer<'_> {
     fn multiply_once(&mut self, mut stage: Stage, product: TensorId, point: &[Subscript]) -> TensorId {
         let (mut factor, ty, place) = (stage.reductions[0].term, stage.reduced_type(0), stage.place);
         stage.reductions.clear();
-        let (old, may_have_none) = (load(&mut stage, product, point.to_vec(), ty), stage.axes.len() > point.len());
+        let old = load(&mut stage, product, point.to_vec(), ty);
+        let may_have_none = stage.axes.len() > point.len();
         if may_have_none {
             // The greatest of one number is that number, whatever it is.
             let [real, imaginary] = Part::BOTH.map(|part| {

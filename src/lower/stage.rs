@@ -175,8 +175,8 @@ impl<'p> Lowerer<'p> {
         }
         for (lesser, greater) in &domain.inside {
             let [a, b] = [lesser, greater].map(|size| builder.node(&Subscript::Exact(frame.sizes.of(size))));
-            let (inside, old) =
-                (builder.compare(Compare::Lt, a, b), builder.old_element(base, &output.subscripts, read_type(element)));
+            let inside = builder.compare(Compare::Lt, a, b);
+            let old = builder.old_element(base, &output.subscripts, read_type(element));
             output.value = builder.select(inside, output.value, old);
         }
         if output.combiner().is_none() {

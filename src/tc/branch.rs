@@ -89,8 +89,8 @@ impl Func {
         stage
     }
 
-    /// Makes an output update a tensor that a loop carries from its base to its old value. If it has no base, a stage that
-    /// makes zeros is added to `ops`.
+    /// Makes an output update a tensor that a loop carries, which starts as its base and ends as the tensor that it
+    /// defined. If it has no base, a stage that makes zeros is added to `ops`.
     pub fn carry(&mut self, output: &mut Output, ops: &mut Vec<Op>) -> Carried {
         let result = output.tensor;
         let init = output.base.unwrap_or_else(|| {

@@ -25,6 +25,7 @@ impl Body {
 
     /// A number that a float node is never below: a sum of squares and constants is at least each of them.
     pub fn least(&self, id: ExprId) -> f64 {
+        /// A longer sum is not searched, and gets no bound.
         const MOST_NODES: usize = 32;
         let (mut terms, mut least) = (vec![id], 0.0f64);
         for _ in 0..MOST_NODES {
@@ -106,6 +107,7 @@ impl Stage {
     /// common. Either the range moves a few terms with each step, as that of a triangle does, or data gives a part of
     /// each row of a dense tensor.
     pub fn slope_axis(&self) -> Option<usize> {
+        /// The most terms by which a bound may move with each step.
         const STEEPEST: u64 = 4;
         let rank = self.parallel_rank();
         let [range] = &self.axes[rank..] else { return None };

@@ -21,10 +21,20 @@ const FRAME: i64 = 40;
 const MOST_TAPS: i64 = 11;
 /// How often a guess may be doubled.
 const MAX_DOUBLINGS: usize = 8;
+/// Guesses are left alone while a tensor or a stage is within this factor of its likely size.
+const SLACK: f64 = 4.0;
+/// Guessed lengths are multiples of this, and at least twice it.
+const ROUND: i64 = 16;
+/// Once some dimension is guessed to be shorter than this, none is guessed to be more than twice as long as that one.
+const SHORT: i64 = 256;
+/// The likely value of a stride that is not known.
+const STRIDE: i64 = 1 << 12;
+/// That of a size or a step about which nothing has been learnt.
+const UNKNOWN: i64 = 16;
 
 /// A round length, such that some number of them multiply to about a total.
 fn each_of(total: f64, lengths: usize) -> i64 {
-    (total.powf(1.0 / lengths.max(1) as f64) / 16.0).round().max(2.0) as i64 * 16
+    (total.powf(1.0 / lengths.max(1) as f64) / ROUND as f64).round().max(2.0) as i64 * ROUND
 }
 
 /// A likely value for each symbol of a function.
@@ -49,7 +59,7 @@ impl Guess {
             }
         }
         // A program with tensors of high rank has short dimensions throughout.
-        let most = values.values().min().map_or(0, |least| if *least < 256 { 2 * least } else { i64::MAX });
+        let most = values.values().min().map_or(0, |least| if *least < SHORT { 2 * least } else { i64::MAX });
         values.values_mut().for_each(|value| *value = most.min(*value));
         Guess { values, ..Guess::default() }
     }
@@ -61,7 +71,7 @@ impl Guess {
         func.stages().into_iter().for_each(|stage| guess.learn_filled(func, stage));
         let mut tensors: Vec<_> = func.params.iter().filter_map(|param| param.tensor()).collect();
         func.body.iter().for_each(|op| op.walk(&mut |op| tensors.extend(op.defines())));
-        tensors.into_iter().for_each(|tensor| guess.limit(&func.tensors[tensor].shape, 4.0 * ELEMENTS));
+        tensors.into_iter().for_each(|tensor| guess.limit(&func.tensors[tensor].shape, SLACK * ELEMENTS));
         guess.learn(func, &func.body);
         guess.grow(func);
         guess
@@ -71,7 +81,8 @@ impl Guess {
     /// `size` parameters that give their ranges are as long as an argument's dimensions.
     fn learn_generated(&mut self, stage: &Stage) {
         let values = stage.body.iter().filter_map(|(id, _)| stage.body.exact(id));
-        let (counted, extents): (AxisSet, _) = (values.map(|size| size.axes()).collect(), self.extents(stage));
+        let counted: AxisSet = values.map(|size| size.axes()).collect();
+        let extents = self.extents(stage);
         let open = |axis: usize| {
             let symbol = stage.axes[axis].hi.exact()?.without_offset().as_symbol()?;
             (matches!(symbol, Symbol::Size(_)) && !self.values.contains_key(&symbol)).then_some((axis, symbol))
@@ -104,7 +115,7 @@ impl Guess {
     fn grow(&mut self, func: &Func) {
         let points = |guess: &Guess| func.stages().iter().map(|stage| guess.points(stage)).fold(0.0, f64::max);
         for _ in 0..MAX_DOUBLINGS {
-            if self.small.is_empty() || points(self) >= ELEMENTS / 4.0 {
+            if self.small.is_empty() || points(self) >= ELEMENTS / SLACK {
                 return;
             }
             let sizes = self.values.iter_mut().filter(|(symbol, _)| matches!(symbol, Symbol::Size(_)));
@@ -130,7 +141,7 @@ impl Guess {
                 Op::Stage(stage) => {
                     self.learn_windows(func, stage);
                     self.learn_taps(stage);
-                    self.limit(&stage.axes.iter().filter_map(super::Axis::length).collect::<Vec<_>>(), 4.0 * POINTS);
+                    self.limit(&stage.axes.iter().filter_map(super::Axis::length).collect::<Vec<_>>(), SLACK * POINTS);
                 }
                 Op::For(sequence) => {
                     let middle = (self.value(&sequence.lo) + self.value(&sequence.hi)) / 2.0;
@@ -233,9 +244,9 @@ impl Guess {
     fn with_axes(&self, size: &Size, middles: &[f64]) -> f64 {
         let value = |symbol| match symbol {
             Symbol::Axis(axis) => middles.get(axis as usize).map_or(0, |middle| *middle as i64),
-            Symbol::Stride(_) => 1 << 12,
+            Symbol::Stride(_) => STRIDE,
             Symbol::Local(_) => self.values.get(&symbol).copied().unwrap_or(0),
-            _ => self.values.get(&symbol).copied().unwrap_or(16),
+            _ => self.values.get(&symbol).copied().unwrap_or(UNKNOWN),
         };
         size.evaluate(&value).unwrap_or(MAX_EXTENT) as f64
     }

@@ -17,6 +17,8 @@ const LEAST_SHARED_POINTS: f64 = 4.0;
 /// A stage that starts a group and is this much smaller than the largest would only constrain its tiles.
 /// So would one that ends it, and cannot run inside all the loops that the others share.
 const NEGLIGIBLE: f64 = 1.0 / 100.0;
+/// The most steps that a stage may take for each step of a shared loop.
+const MAX_SCALE: i64 = 64;
 
 /// The part of one of its axes that a stage computes for the tile `first..=last` of a shared loop:
 /// `scale * first + before ..= scale * last + after`, as far as that lies in the axis's range.
@@ -83,7 +85,8 @@ pub fn shared_axes(func: &Func, stages: &[&Stage]) -> Vec<SharedAxis> {
 
 /// Whether sharing loops among these stages is likely to pay. The scheduler may still split them.
 pub fn worth_sharing(func: &Func, stages: &[&Stage]) -> bool {
-    let (shared, guess) = (shared_axes(func, stages), Guess::from_signature(func));
+    let shared = shared_axes(func, stages);
+    let guess = Guess::from_signature(func);
     let (Some(edges), Some(last), false) = (edges(func, stages), stages.last(), shared.is_empty()) else {
         return false;
     };
@@ -154,7 +157,7 @@ fn reaches(func: &Func, stages: &[&Stage], edges: &[Edge], axes: &[usize]) -> Op
         let (step, offsets) = window(stages[edge.consumer], reader.axis, &edge.load.subscripts[dimension], extent)?;
         let mut reach = Reach {
             axis: axes[edge.producer],
-            scale: reader.scale.checked_mul(step).filter(|scale| *scale <= 64)?,
+            scale: reader.scale.checked_mul(step).filter(|scale| *scale <= MAX_SCALE)?,
             before: reader.before * step + offsets.first,
             after: reader.after * step + offsets.last,
         };

@@ -2,14 +2,14 @@
 
 use cranelift_entity::EntityRef;
 
-use super::verify::MAX_AXES;
+use super::verify::{MAX_AXES, MAX_RANK};
 use super::{Axis, Body, Combiner, Expr, ExprId, Load, Node, Output, Reduction, Scatter, Stage, Subscript, TensorId};
 use crate::base::size::Interval;
 use crate::base::{AxisSet, Place, ScalarType, Size, Symbol};
 
 /// The mask of a tensor's dimensions: the value of `unproved` before anything is proved.
 pub fn every_dimension(rank: usize) -> u32 {
-    ((1u64 << rank.min(32)) - 1) as u32
+    ((1u64 << rank.min(MAX_RANK)) - 1) as u32
 }
 
 impl Axis {

@@ -282,8 +282,9 @@ pub fn domain_attrs(module: &mut Module, names: &[&str], kinds: &[&str], bounds:
 
 /// The user's name for a tensor value.
 pub fn name_of_value(module: &Module, mut value: ValueId) -> Option<&str> {
-    // The values of a loop or group are named after what it yields, which may lead in a circle.
-    for _ in 0..8 {
+    /// The values of a loop or group are named after what it yields, which may lead in a circle.
+    const MAX_HOPS: usize = 8;
+    for _ in 0..MAX_HOPS {
         let (op, position) = match module.definition(value) {
             Definition::Result(op, position) => (op, position as usize),
             Definition::Argument(block, position) => (module.block_owner(block)?, position as usize),

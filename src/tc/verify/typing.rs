@@ -11,6 +11,7 @@ pub fn is_storage(ty: ScalarType) -> bool {
     matches!(ty, ScalarType::F16 | ScalarType::Bf16)
 }
 
+/// Whether values of this type can be added and multiplied. Narrower ones are widened first.
 pub fn is_arithmetic(ty: ScalarType) -> bool {
     ty.bytes() >= 4
 }
