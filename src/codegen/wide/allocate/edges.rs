@@ -91,7 +91,7 @@ impl Allocator<'_> {
 
     /// Keeps in registers, or loads, as many values from outside an innermost loop as leave room for its own.
     fn make_room(&mut self, span: &LoopSpan, inits: &[Virtual]) {
-        self.pinned = inits.iter().filter_map(|&id| self.places[id].register).fold(0, |set, real| set | real.bit());
+        self.pinned = self.registers_of(inits.iter().copied());
         let outsiders: Vec<_> = self.held().filter(|(real, _)| self.pinned & real.bit() == 0).collect();
         for class in Class::ALL {
             let mut kept: Vec<Virtual> =
@@ -111,7 +111,7 @@ impl Allocator<'_> {
             idle.sort_by_key(|&id| (self.is_clean(id), self.distance(id)));
             // A spare register lets a carried value return to its own without a move.
             idle.into_iter().skip((room - kept.len()).saturating_sub(1)).for_each(|id| self.evict(id));
-            self.pinned |= kept.iter().filter_map(|&id| self.places[id].register).fold(0, |set, real| set | real.bit());
+            self.pinned |= self.registers_of(kept.iter().copied());
             kept.into_iter().for_each(|id| _ = self.fetch(id));
         }
         self.pinned = 0;
@@ -124,7 +124,11 @@ impl Allocator<'_> {
         if span.innermost {
             self.make_room(span, &inits);
         } else {
-            self.held().for_each(|(_, id)| self.contents(id).constant.into_iter().for_each(|_| self.release(id)));
+            for (_, id) in self.held() {
+                if self.contents(id).constant.is_some() {
+                    self.release(id);
+                }
+            }
         }
         let destinations: Vec<Destination> = carried
             .iter()
@@ -180,8 +184,8 @@ impl Allocator<'_> {
     /// The first arm settles where values are afterwards, and the second follows it.
     pub(super) fn choose(&mut self, choice: &Choice) {
         let [(first_body, first_yields), (second_body, second_yields)] = &choice.arms;
-        let (start, entry, first_store, lives) =
-            (self.position, self.holders, self.stores.len(), &self.lifetimes.lives);
+        let lives = &self.lifetimes.lives;
+        let (start, entry, first_store) = (self.position, self.holders, self.stores.len());
         let (second, join) = (self.new_label(), self.new_label());
         self.out.hot.push(Item::Jump(Some(choice.second_if), second));
 

@@ -11,6 +11,11 @@ use smallvec::SmallVec;
 
 use crate::codegen::wide::virtuals::{Choice, Contents, Loop, Node, Operand, Selected, Virtual};
 
+/// The weight of a use that can read memory in the place of a register.
+const FLEXIBLE_USE: u32 = 1;
+/// The weight of a use that needs a register, and so a load if the value has none.
+const REGISTER_USE: u32 = 2;
+
 /// When one register is needed.
 #[derive(Clone, Default)]
 pub struct Life {
@@ -138,7 +143,7 @@ impl Walk<'_> {
         self.defined.push(id);
     }
 
-    /// Notes a use. It weighs more if it cannot be a memory operand.
+    /// Notes a use at the current position.
     fn read(&mut self, id: Virtual, weight: u32) {
         let position = self.position();
         let life = &mut self.found.lives[id];
@@ -161,12 +166,13 @@ impl Walk<'_> {
                 Node::Inst(inst) => {
                     for (at, operand) in (0..).zip(&inst.operands) {
                         let is_flexible = inst.form.flexible == Some(at) && operand.source().is_some();
-                        operand.uses().for_each(|id| self.read(id, if is_flexible { 1 } else { 2 }));
+                        let weight = if is_flexible { FLEXIBLE_USE } else { REGISTER_USE };
+                        operand.uses().for_each(|id| self.read(id, weight));
                         operand.def().into_iter().for_each(|id| self.define(id, position));
                     }
                 }
                 Node::Copy(def, source) => {
-                    self.read(*source, 1);
+                    self.read(*source, FLEXIBLE_USE);
                     self.define(*def, position);
                 }
                 Node::Loop(repeated) => self.repeat(repeated, position),
@@ -184,14 +190,14 @@ impl Walk<'_> {
             self.rarity += rarity;
             self.nodes(body);
             self.found.choices[number][arm] = self.advance();
-            yields.iter().for_each(|&value| self.read(value, 1));
+            yields.iter().for_each(|&value| self.read(value, FLEXIBLE_USE));
             self.rarity -= rarity;
         }
         choice.results.iter().for_each(|&result| self.define(result, self.position()));
     }
 
     fn repeat(&mut self, repeated: &Loop, start: u32) {
-        repeated.carried.iter().for_each(|carry| self.read(carry.init, 1));
+        repeated.carried.iter().for_each(|carry| self.read(carry.init, FLEXIBLE_USE));
         if let Some(outer) = self.open.last_mut().filter(|outer| outer.rarity == self.rarity) {
             outer.span.innermost = false;
         }
@@ -204,7 +210,7 @@ impl Walk<'_> {
         repeated.carried.iter().for_each(|carry| self.define(carry.current, head));
         self.nodes(&repeated.body);
         let end = self.advance();
-        repeated.carried.iter().for_each(|carry| self.read(carry.next, 1));
+        repeated.carried.iter().for_each(|carry| self.read(carry.next, FLEXIBLE_USE));
         let Open { mut span, mut reads, outlived_by, .. } = self.open.pop().expect("the loop is open");
         span.end = end;
         // The next pass needs them, even after the last position of this one.

@@ -129,6 +129,11 @@ impl Allocator<'_> {
         Real::each(self.occupied).filter_map(move |real| Some((real, holders[usize::from(real.0)]?)))
     }
 
+    /// The set of registers that some values are in.
+    fn registers_of(&self, ids: impl IntoIterator<Item = Virtual>) -> u64 {
+        ids.into_iter().filter_map(|id| self.places[id].register).fold(0, |set, real| set | real.bit())
+    }
+
     fn assign(&mut self, id: Virtual, real: Real) {
         self.holders[usize::from(real.0)] = Some(id);
         self.places[id].register = Some(real);
@@ -177,6 +182,7 @@ impl Allocator<'_> {
 
     /// How far ahead the usual path next needs a value in the register that it has.
     fn distance(&self, id: Virtual) -> u64 {
+        /// How many uses are searched for one on the usual path, which bounds the time for a value with many.
         const LOOK_AHEAD: usize = 16;
         let (life, rarity) = (&self.lifetimes.lives[id], &self.lifetimes.rarity);
         let is_usual = |&used: &u32| rarity[used as usize] <= rarity[self.position as usize];
@@ -197,6 +203,7 @@ impl Allocator<'_> {
 
     /// The register in which a value will be wanted at the end of its loop or choice.
     fn preferred(&self, id: Virtual) -> Option<Real> {
+        /// How many loops and choices ahead a value is followed.
         const MOST_EDGES: usize = 4;
         let successors = std::iter::successors(Some(id), |&id| self.lifetimes.lives[id].becomes);
         successors.skip(1).take(MOST_EDGES).find_map(|id| self.places[id].arrives_in)
@@ -206,6 +213,7 @@ impl Allocator<'_> {
     fn take(&mut self, id: Virtual) -> Real {
         let class = self.contents(id).class;
         if self.free(class) == 0 {
+            /// A value that needs no store counts as this many times further ahead.
             const CLEAN_BIAS: u64 = 4;
             let candidates = self.held().filter(|(real, _)| real.class() == class && self.pinned & real.bit() == 0);
             let victim =

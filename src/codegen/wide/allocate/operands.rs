@@ -41,15 +41,15 @@ impl Allocator<'_> {
             _ => {}
         }
         let uses: SmallVec<[Virtual; 8]> = inst.operands.iter().flat_map(|operand| operand.uses()).collect();
-        self.pinned = uses.iter().filter_map(|&id| self.places[id].register).fold(0, |set, real| set | real.bit());
+        self.pinned = self.registers_of(uses.iter().copied());
         let place = |(at, &operand): (u8, &Operand)| self.read(operand, inst.form.flexible == Some(at));
         let mut arguments: SmallVec<[Argument; 4]> = (0..).zip(&inst.operands).map(place).collect();
         // A gather is the one instruction that updates two registers, and it faults if any of its three are the same.
         let is_gather = matches!(inst.operands[..], [Operand::Tied(..), _, Operand::Tied(..)]);
         for (operand, argument) in inst.operands.iter().zip(&mut arguments) {
             if let Operand::Tied(def, source) = *operand {
-                let real =
-                    self.duplicate(source, def.id, !is_gather || uses.iter().filter(|&&id| id == source).count() == 1);
+                let may_reuse = !is_gather || uses.iter().filter(|&&id| id == source).count() == 1;
+                let real = self.duplicate(source, def.id, may_reuse);
                 self.assign(def.id, real);
                 *argument = Argument::Register(real, def.bytes);
             }
@@ -157,7 +157,7 @@ impl Allocator<'_> {
         self.pinned = rax.bit() | rdx.bit();
         self.copy_into(rax, source.id);
         self.emit(Mnemonic::Mov, &[Argument::Register(rdx, 4), Argument::Immediate(0)]);
-        self.pinned |= encoded.uses().filter_map(|id| self.places[id].register).fold(0, |set, real| set | real.bit());
+        self.pinned |= self.registers_of(encoded.uses());
         let argument = self.read(encoded, true);
         self.out.hot.push(Item::Instruction(build(inst.form, &[argument])));
         encoded.uses().chain([source.id]).for_each(|id| self.release_if_dead(id));
