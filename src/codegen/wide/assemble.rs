@@ -126,7 +126,8 @@ pub fn assemble(
 fn frame(code: &Allocated, convention: Convention, forms: &mut Forms) -> [Vec<Item>; 2] {
     let mut item = |mnemonic, arguments: &[Argument]| Item::Instruction(lookup(forms, mnemonic, arguments));
     let [rsp, rax] = [Register::RSP, Register::RAX].map(Argument::general);
-    let (mut prologue, mut epilogue, mut size) = (Vec::new(), vec![Item::Label(Label::EXIT)], code.frame_bytes);
+    let (mut prologue, mut epilogue) = (Vec::new(), vec![Item::Label(Label::EXIT)]);
+    let mut size = code.frame_bytes;
     for real in Real::each(code.written & convention.preserved()) {
         let (mnemonic, bytes) =
             if real.class() == Class::Vector { (Mnemonic::Vmovups, 16) } else { (Mnemonic::Mov, 8) };
@@ -173,9 +174,13 @@ impl Assembler {
     }
 
     fn jump(&mut self, condition: Option<Flags>, label: Label) -> Result<(), IcedError> {
+        /// The length of a short jump, and how far back it reaches from its end.
+        const SHORT_BYTES: usize = 2;
+        const SHORT_REACH: usize = 128;
         let [short, near] = condition.map_or([Code::Jmp_rel8_64, Code::Jmp_rel32_64], |flags| flags.testers().jumps);
         let behind = self.labels[label.0];
-        let code = if behind.is_some_and(|target| self.length + 2 - target <= 128) { short } else { near };
+        let is_short = behind.is_some_and(|target| self.length + SHORT_BYTES - target <= SHORT_REACH);
+        let code = if is_short { short } else { near };
         // A forward jump aims at 0 until its target is known.
         self.encode(&Instruction::with_branch(code, behind.unwrap_or(0) as u64)?)?;
         if behind.is_none() {

@@ -78,7 +78,7 @@ pub struct Forms {
 }
 
 impl Forms {
-    /// None yet.
+    /// An empty cache for an instruction set.
     pub fn new(isa: Isa) -> Forms {
         Forms { isa, known: FxHashMap::default(), candidates: FxHashMap::default() }
     }

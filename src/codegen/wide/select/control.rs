@@ -73,7 +73,8 @@ impl<'a> Selector<'a> {
         self.selected.body.push(Node::Choice(Choice { second_if, rare, arms, results }));
     }
 
-    /// Reads the lowest bit of MXCSR, which any invalid operation sets, and clears it if it is set.
+    /// Gives 1 if MXCSR's [`INVALID`] is set, and then clears it. It also gives 1 if [`INEXACT`] is clear, since an
+    /// emulator is then keeping no flags.
     pub(super) fn take_invalid(&mut self) -> View {
         let status = Operand::Memory(Memory { base: None, index: None, offset: 0, bytes: 4, broadcast: false }).into();
         self.emit(Mnemonic::Vstmxcsr, &[status]);

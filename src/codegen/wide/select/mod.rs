@@ -45,10 +45,11 @@ pub fn select(function: &Function, target: &Target, forms: &mut Forms) -> Select
 /// The count of uses of a value that is used outside its own block, or very often.
 const MANY: u8 = u8::MAX;
 
-/// Counts uses.
+/// How often each value is used, up to [`MANY`].
 #[derive(Default)]
 struct Uses {
     weights: SecondaryMap<Value, u8>,
+    /// The number of the block that defines each value.
     homes: SecondaryMap<Value, u32>,
     blocks: u32,
 }

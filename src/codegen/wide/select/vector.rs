@@ -2,6 +2,7 @@
 
 use iced_x86::Mnemonic::{self, *};
 
+use super::memory::by_size;
 use super::{Input, Selector, State, immediate};
 use crate::codegen::wide::class::Class;
 use crate::codegen::wide::virtuals::{Kind, Operand, View};
@@ -11,6 +12,16 @@ use crate::loops::{Condition, Def, Lane, Op, Type, Value};
 type ForFloats = [Mnemonic; 4];
 /// An instruction for lanes of 8, 16, 32 and 64 bits.
 type ForIntegers = [Mnemonic; 4];
+
+// The predicates of `vcmpps` and `vpcmpd`. They differ only in "greater", which for floats must be false of a NaN.
+const EQUAL: u8 = 0;
+const LESS: u8 = 1;
+const LESS_OR_EQUAL: u8 = 2;
+const NOT_EQUAL: u8 = 4;
+const NOT_LESS: u8 = 5;
+const NOT_LESS_OR_EQUAL: u8 = 6;
+const GREATER_OR_EQUAL: u8 = 13;
+const GREATER: u8 = 14;
 
 /// The 132, 213 and 231 forms of `a * b + c`, `a * b - c`, `-a * b + c` and `-a * b - c`.
 const FUSED: [[ForFloats; 3]; 4] = [
@@ -41,7 +52,7 @@ fn for_floats(ty: Type, mnemonics: ForFloats) -> Mnemonic {
 }
 
 fn for_integers(ty: Type, mnemonics: ForIntegers) -> Mnemonic {
-    mnemonics[ty.lane.bytes().ilog2() as usize]
+    by_size(ty.lane.bytes(), mnemonics)
 }
 
 /// The one instruction that does an operation, where that is the same in both instruction sets.
@@ -146,7 +157,9 @@ impl Selector<'_> {
         self.define(for_floats(ty, mnemonics), ty, &inputs)
     }
 
+    /// Rounds in one of x86's directions: 0 to the nearest, 1 down, 2 up, or 3 towards zero.
     fn round(&mut self, a: Value, direction: u8) -> View {
+        /// Leaves the flag for an inexact result alone.
         const QUIETLY: u8 = 8;
         let mnemonics = match self.is_avx512() {
             true => [Vrndscaleps, Vrndscalepd, Vrndscaless, Vrndscalesd],
@@ -175,10 +188,12 @@ impl Selector<'_> {
             return self.define_as(Kind::Plain, for_integers(ty, mnemonics), result, &inputs);
         }
         let (predicate, mirrored) = match condition {
-            Condition::Eq => (0, 0),
-            Condition::Ne => (4, 4),
-            Condition::Lt | Condition::Below => (1, if ty.lane.is_float() { 14 } else { 6 }),
-            Condition::Le | Condition::BelowOrEq => (2, if ty.lane.is_float() { 13 } else { 5 }),
+            Condition::Eq => (EQUAL, EQUAL),
+            Condition::Ne => (NOT_EQUAL, NOT_EQUAL),
+            Condition::Lt | Condition::Below => (LESS, if ty.lane.is_float() { GREATER } else { NOT_LESS_OR_EQUAL }),
+            Condition::Le | Condition::BelowOrEq => {
+                (LESS_OR_EQUAL, if ty.lane.is_float() { GREATER_OR_EQUAL } else { NOT_LESS })
+            }
         };
         let mnemonic = match condition {
             _ if ty.lane.is_float() => for_floats(ty, [Vcmpps, Vcmppd, Vcmpss, Vcmpsd]),
