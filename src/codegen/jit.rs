@@ -20,6 +20,9 @@ pub struct Code {
     _memory: Memory,
 }
 
+// SAFETY: a finished module is touched only by `drop`, which has it exclusively; `Code` never lends it out.
+unsafe impl Sync for Code {}
+
 impl Code {
     /// The kernel's entry. It may be called for as long as `self` lives, on a CPU that has the kernel's target.
     pub fn entry(&self) -> Entry {
@@ -64,16 +67,13 @@ pub fn compile(kernel: &Module, target: &Target) -> Result<Code, Error> {
 /// A module that frees its memory when dropped, which Cranelift's does not.
 pub(super) struct Memory(pub(super) ManuallyDrop<JITModule>);
 
-// SAFETY: a finished module is touched only by `drop`, which has it exclusively; `Code` never lends it out.
-unsafe impl Sync for Code {}
-
 impl Memory {
     /// An empty module in one mapping, so that its functions are within reach of each other.
     pub(super) fn new(kernel: &Module, target: &Target) -> Result<Memory, Error> {
         let mut builder = JITBuilder::with_isa(machine(target, Triple::host(), false)?, default_libcall_names());
         builder.symbol("fmaf", fused_f32 as *const u8).symbol("fma", fused_f64 as *const u8);
-        builder
-            .memory_provider(Box::new(ArenaMemoryProvider::new_with_size(address_space(kernel)).map_err(Error::new)?));
+        let arena = ArenaMemoryProvider::new_with_size(address_space(kernel)).map_err(Error::new)?;
+        builder.memory_provider(Box::new(arena));
         Ok(Memory(ManuallyDrop::new(JITModule::new(builder))))
     }
 }

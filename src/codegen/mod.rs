@@ -1,6 +1,6 @@
 //! Translates the loop IR to machine code.
 //!
-//! [`define`] adds a kernel to any Cranelift module: [`jit`] gives it one in memory.
+//! [`define`] adds a kernel to any Cranelift module: [`jit`] gives it one in memory, and `object` one for a file.
 
 mod cranelift;
 mod float_state;

@@ -26,6 +26,11 @@ use crate::loops::{Block, Carry, Def, Function, FunctionId, Inst, Lane, Type, Va
 /// Accesses that are known to be valid, at any alignment.
 const VALID: MemFlagsData = MemFlagsData::new().with_notrap();
 
+/// Room on the stack, aligned for 64-bit words.
+pub(super) fn word_slot(bytes: u32) -> StackSlotData {
+    StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, size_of::<i64>().ilog2() as u8)
+}
+
 /// Translates the functions of one kernel, reusing its buffers.
 pub struct Translator<'a> {
     target: &'a Target,
@@ -178,6 +183,7 @@ impl Translation<'_> {
                 // Cranelift has no such instructions.
                 Inst::Prefetch(_) | Inst::FinishStreams => {}
                 Inst::Claim(result, address) => self.values[*result] = Some(self.claim(*address)),
+                // Cranelift cannot read the flag, so a NaN is always suspected.
                 Inst::TakeInvalid(result) => self.values[*result] = Some(self.builder.ins().iconst(types::I8, 1)),
                 Inst::Loop { carried, body, repeat } => self.repeat(carried, body, *repeat),
                 Inst::If { condition, rare, arms, results } => self.choose(*condition, *rare, arms, results),
@@ -200,8 +206,8 @@ impl Translation<'_> {
 
     fn repeat(&mut self, carried: &[Carry], body: &Block, repeat: Value) {
         let init = self.arguments(carried.iter().map(|carry| carry.init));
-        let (head, exit) =
-            (self.block_defining(carried.iter().map(|carry| carry.current)), self.builder.create_block());
+        let head = self.block_defining(carried.iter().map(|carry| carry.current));
+        let exit = self.builder.create_block();
         self.builder.ins().jump(head, &init);
         self.builder.switch_to_block(head);
         self.block(body);
@@ -218,7 +224,8 @@ impl Translation<'_> {
 
     fn choose(&mut self, condition: Value, rare: bool, arms: &[Block; 2], results: &[Value]) {
         let starts = [self.builder.create_block(), self.builder.create_block()];
-        let (join, condition) = (self.block_defining(results.iter().copied()), self.get(condition));
+        let join = self.block_defining(results.iter().copied());
+        let condition = self.get(condition);
         if rare {
             self.builder.set_cold_block(starts[0]);
         }
@@ -233,9 +240,7 @@ impl Translation<'_> {
     }
 
     fn call(&mut self, leaf: FunctionId, environment: &[Value], count: Value, threads: Option<Value>) {
-        let slot =
-            StackSlotData::new(StackSlotKind::ExplicitSlot, LEAF_BEFORE as u32 + 8 * environment.len() as u32, 3);
-        let slot = self.builder.create_sized_stack_slot(slot);
+        let slot = self.builder.create_sized_stack_slot(word_slot(LEAF_BEFORE as u32 + 8 * environment.len() as u32));
         let array = self.builder.ins().stack_addr(types::I64, slot, LEAF_BEFORE);
         let leaf = self.module.declare_func_in_func(self.leaves.functions[leaf], self.builder.func);
         let leaf = self.builder.ins().func_addr(types::I64, leaf);

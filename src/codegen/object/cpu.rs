@@ -52,7 +52,8 @@ pub(super) fn choose(glue: &mut Glue<'_>, versions: &[Version]) -> Result<ir::Va
     zeros.define_zeroinit(8);
     zeros.set_align(8);
     glue.module.define_data(kept, &zeros).map_err(Error::new)?;
-    let (probe, kept) = (define_probe(glue.module)?, glue.module.declare_data_in_func(kept, glue.builder.func));
+    let probe = define_probe(glue.module)?;
+    let kept = glue.module.declare_data_in_func(kept, glue.builder.func);
     let kept = glue.builder.ins().symbol_value(types::I64, kept);
 
     let earlier = glue.builder.ins().atomic_load(types::I64, VALID, kept);
@@ -88,6 +89,7 @@ fn define_probe(module: &mut dyn Module) -> Result<FuncId, Error> {
 /// A System V function, on any system, that stores the words at the address that it is given.
 fn probe() -> Result<Vec<u8>, IcedError> {
     use Register::{EAX, EBX, ECX, R8, RBX, RDI};
+    /// The label of the epilogue.
     const DONE: u64 = 1;
     let store = |word: usize, register| {
         Instruction::with2(Code::Mov_rm32_r32, MemoryOperand::with_base_displ(RDI, 4 * word as i64), register)

@@ -42,7 +42,8 @@ pub(super) fn run(
     let failure = glue.call(parts.check, &[given, frame, arguments, version])[0];
     let passed = glue.builder.ins().icmp_imm_u(IntCC::Equal, failure, 0);
     let failure = glue.when(passed, failure, |glue| {
-        let (wanted, null) = (glue.load(frame, offset_of!(Frame, bytes_to_allocate)), glue.word(0));
+        let wanted = glue.load(frame, offset_of!(Frame, bytes_to_allocate));
+        let null = glue.word(0);
         let block = glue.when(wanted, null, |glue| allocate(glue, malloc, wanted, frame));
         let is_allocated = glue.builder.ins().icmp_imm_u(IntCC::NotEqual, block, 0);
         let needs_none = glue.builder.ins().icmp_imm_u(IntCC::Equal, wanted, 0);

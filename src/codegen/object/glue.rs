@@ -1,11 +1,12 @@
 //! A small layer over Cranelift's builder, for what the loop IR cannot say: C signatures, and calls.
 
-use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, types};
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{FuncId, Linkage, Module};
 
 use super::Error;
 use crate::base::ScalarType;
+use crate::codegen::cranelift::word_slot;
 
 /// An access that is known to be valid and aligned.
 pub(super) const VALID: MemFlagsData = MemFlagsData::trusted();
@@ -59,8 +60,7 @@ impl Glue<'_> {
 
     /// The address of fresh room on the stack.
     pub fn stack(&mut self, bytes: usize) -> ir::Value {
-        let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes as u32, 3);
-        let slot = self.builder.create_sized_stack_slot(slot);
+        let slot = self.builder.create_sized_stack_slot(word_slot(bytes as u32));
         self.builder.ins().stack_addr(types::I64, slot, 0)
     }
 
