@@ -33,6 +33,7 @@ where
     unsafe { array.raw_view().cast::<Brief<T>>().deref_into_view() }.fmt(f)
 }
 
+/// A float that is printed with an exponent if it is outside [`PLAIN`].
 #[repr(transparent)]
 struct Brief<T>(T);
 

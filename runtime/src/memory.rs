@@ -87,8 +87,8 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     pub fn zeroed(len: usize, align: usize) -> Result<Buffer, OutOfMemory> {
-        let (block, _) =
-            zeros::<u8, _>(Ix1(len.checked_add(align - 1).ok_or(OutOfMemory::Overflow)?))?.into_raw_vec_and_offset();
+        let padded = len.checked_add(align - 1).ok_or(OutOfMemory::Overflow)?;
+        let (block, _) = zeros::<u8, _>(Ix1(padded))?.into_raw_vec_and_offset();
         Ok(Buffer { start: block.as_ptr().align_offset(align), block, len })
     }
 

@@ -9,6 +9,9 @@ use crate::memory::{Buffer, HUGE_PAGE};
 
 /// The most that a thread keeps.
 const THREAD_LIMIT: usize = 16 << 20;
+/// From this size on, a workspace takes whole huge pages. Packed panels are read at a stride of pages, so one huge page
+/// saves many misses of the TLB.
+const WORTH_A_HUGE_PAGE: usize = HUGE_PAGE / 8;
 
 thread_local! {
     static KEPT: Cell<Buffer> = Cell::default();
@@ -48,8 +51,7 @@ impl Workspaces {
 }
 
 fn allocate(bytes: usize) -> Result<Buffer, OutOfMemory> {
-    // Packed panels are read at a stride of pages, so one huge page saves many misses of the TLB.
-    let align = if bytes >= HUGE_PAGE / 8 { HUGE_PAGE } else { WORKSPACE_ALIGN };
+    let align = if bytes >= WORTH_A_HUGE_PAGE { HUGE_PAGE } else { WORKSPACE_ALIGN };
     Buffer::zeroed(bytes.max(1).checked_next_multiple_of(align).ok_or(OutOfMemory::Overflow)?, align)
 }
 

@@ -62,6 +62,7 @@ pub struct DLDataType {
 
 impl From<ScalarType> for DLDataType {
     fn from(element: ScalarType) -> DLDataType {
+        // The values of `DLDataTypeCode`.
         let code = match element {
             ScalarType::Bool => 6,
             ScalarType::Bf16 => 4,

@@ -42,12 +42,14 @@ impl Leader {
     /// # Safety
     /// The tasks must be safe to run on any thread, as any of this team's workers.
     pub unsafe fn run(&mut self, count: i64, tasks: Tasks, environment: *const c_void) {
-        let (key, pause) = (LoopKey::new(tasks as usize, environment.addr(), count), self.lap());
+        let key = LoopKey::new(tasks as usize, environment.addr(), count);
+        let pause = self.lap();
         self.sizing.pause(pause);
         let staffing = self.sizing.staffing(key);
         let mut work = Duration::ZERO;
         for first in (0..count).step_by(u32::MAX as usize) {
-            let (job, length) = (Job { tasks, environment, first }, u32::try_from(count - first).unwrap_or(u32::MAX));
+            let job = Job { tasks, environment, first };
+            let length = u32::try_from(count - first).unwrap_or(u32::MAX);
             // SAFETY: passed on from our caller.
             work += unsafe {
                 if staffing.workers == 1 { self.try_alone(job, length) } else { self.share(job, length, staffing) }
@@ -63,6 +65,9 @@ impl Leader {
     }
 
     /// Runs a job on this thread, unless its first tasks show that it has grown since its last run. Returns its work.
+    ///
+    /// # Safety
+    /// As for [`Leader::run`].
     unsafe fn try_alone(&mut self, job: Job, count: u32) -> Duration {
         let trial = count.div_ceil(TRIAL_PART);
         // SAFETY: only the leader is worker 0, and the two parts of the job have no task in common.

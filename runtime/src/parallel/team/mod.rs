@@ -76,7 +76,7 @@ impl Team {
             // SAFETY: passed on from our caller.
             unsafe { share.offer(job, start(worker)..start(worker + 1)) };
         }
-        // With that of `leave_seat`.
+        // With the fence of `leave_seat`: either a helper that leaves sees these tasks, or we see its vacancy.
         fence(SeqCst);
     }
 
@@ -114,7 +114,8 @@ impl Team {
     pub unsafe fn work(&self, worker: usize) -> u64 {
         // SAFETY: `worker` is ours, and has a share, so every job of this team has room for it.
         let drain = |owner: usize, end| unsafe { self.shares[owner].drain(end, worker) };
-        let (mut done, size) = (drain(worker, End::Front), self.size.0.load(Relaxed));
+        let mut done = drain(worker, End::Front);
+        let size = self.size.0.load(Relaxed);
         // Each round looks at the shares 1, 2, 4 and so on places away. After a find, the next starts a place further.
         for start in worker..worker + size {
             let distances = (0..size.next_power_of_two().ilog2()).map(|power| 1 << power);
