@@ -77,7 +77,8 @@ impl Build {
     /// Compiles a kernel under a symbol and a module name that are known to be sound.
     pub(super) fn object_named(&self, kernel: &Kernel, symbol: &str, module: &str) -> Result<Object> {
         let kernel = kernel.instance([])?;
-        let (def, signature, platform) = (kernel.def(), kernel.signature(), Platform::new(self.target.as_deref())?);
+        let (def, signature) = (kernel.def(), kernel.signature());
+        let platform = Platform::new(self.target.as_deref())?;
         if def.binding.is_some() {
             bail!(Argument, "a kernel with bound inputs cannot be built ahead of time: build it before binding")
         }

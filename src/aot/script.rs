@@ -85,7 +85,8 @@ impl Build {
         };
         let kernels: Vec<Kernel> =
             names.iter().map(|name| program.kernel_with(name, &self.options)).collect::<Result<_>>()?;
-        let (file, is_known) = (path.display(), |size| kernels.iter().any(|k| k.signature().sizes().contains(size)));
+        let file = path.display();
+        let is_known = |size| kernels.iter().any(|kernel| kernel.signature().sizes().contains(size));
         if kernels.is_empty() {
             bail!(Argument, "{file} has no def")
         }

@@ -15,6 +15,9 @@ use crate::loops::{Builder, Condition, Op, Value};
 /// The DLPack device types that mean the CPU's own memory: ordinary, or pinned by CUDA or ROCm.
 const HOST_DEVICES: [i32; 3] = [DLTensor::CPU, 3, 11];
 
+/// The size of a row in the table of bounds: a word for a buffer's start, and one for its end.
+const BOUNDS_BYTES: usize = 16;
+
 /// Some bytes in memory.
 #[derive(Clone, Copy)]
 pub(super) struct Buffer {
@@ -65,10 +68,8 @@ impl Checker<'_> {
             let is_null = checker.builder().test(Condition::Eq, data, 0);
             checker.fail_if(is_null, blame(operand, Status::Null, format!("the data of `{name}` is null")), &[]);
             let align = operand.element.part().bytes();
-            let excess = checker.builder().apply_bits(Op::And, start, align as u64 - 1);
-            let is_misaligned = checker.builder().test(Condition::Ne, excess, 0);
             let message = format!("the elements of `{name}` must be aligned to {align} bytes, but are off by {{0}}");
-            checker.fail_if(is_misaligned, blame(operand, Status::Alignment, message), &[excess]);
+            checker.check_alignment(start, align, blame(operand, Status::Alignment, message));
             checker.check_strides(tensor, operand, &shape);
         });
         Buffer { start, bytes }
@@ -83,8 +84,8 @@ impl Checker<'_> {
                 let stride = checker.builder().read_word(strides, 8 * dimension);
                 let differs = checker.builder().compare(Condition::Ne, stride, dense);
                 let matters = checker.builder().test(Condition::Ne, extent, 1);
-                let (bad, complaint) =
-                    (checker.both(differs, matters), "must have the row-major stride {0}, but has {1}");
+                let bad = checker.both(differs, matters);
+                let complaint = "must have the row-major stride {0}, but has {1}";
                 checker.fail_if(bad, blame_dimension(operand, dimension, Status::Layout, complaint), &[dense, stride]);
                 dense = checker.builder().apply(Op::Mul, &[dense, extent]);
             }
@@ -97,8 +98,8 @@ impl Checker<'_> {
         let table = self.builder().apply_bits(Op::Add, arguments, skipped as u64);
         for (position, buffer) in buffers.iter().enumerate() {
             let [start, end] = buffer.bounds(self.builder());
-            self.builder().write_word(start, table, 16 * position);
-            self.builder().write_word(end, table, 16 * position + 8);
+            self.builder().write_word(start, table, BOUNDS_BYTES * position);
+            self.builder().write_word(end, table, BOUNDS_BYTES * position + 8);
         }
         let message = |what: &str| format!("{what} overlaps argument {{0}}, counting from 0");
         for (position, operand) in self.subject.signature.operands.iter().enumerate() {
@@ -119,7 +120,7 @@ impl Checker<'_> {
         let builder = self.builder();
         let ([start, end], count) = (buffer.bounds(builder), builder.index(count));
         let (counter, carried) = builder.open_counted(count, &[]);
-        let distance = builder.apply_bits(Op::Mul, counter.value, 16);
+        let distance = builder.apply_bits(Op::Mul, counter.value, BOUNDS_BYTES as u64);
         let row = builder.apply(Op::Add, &[table, distance]);
         let [other_start, other_end] = [0, 8].map(|offset| builder.read_word(row, offset));
         let starts_before = builder.compare(Condition::Below, start, other_end);

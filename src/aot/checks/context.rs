@@ -16,7 +16,8 @@ use crate::loops::{Condition, Op, Value};
 impl Checker<'_> {
     /// Makes the frame fit for a failure to be reported.
     pub(super) fn start_frame(&mut self) {
-        let ([error], zero) = (self.context_fields([offset_of!(Context, error)]), self.builder().index(0));
+        let [error] = self.context_fields([offset_of!(Context, error)]);
+        let zero = self.builder().index(0);
         self.set(offset_of!(Frame, error), error);
         for offset in (0..size_of::<Fault>()).step_by(8) {
             self.set(offset_of!(Frame, fault) + offset, zero);
@@ -55,10 +56,8 @@ impl Checker<'_> {
             let is_short = checker.builder().compare(Condition::Below, lent, needed);
             let failure = Failure::new(Status::Workspace, "the workspace must have {0} bytes, but has {1}");
             checker.fail_if(is_short, failure, &[needed, lent]);
-            let excess = checker.builder().apply_bits(Op::And, start, WORKSPACE_ALIGN as u64 - 1);
-            let is_misaligned = checker.builder().test(Condition::Ne, excess, 0);
             let message = format!("the workspace must be aligned to {WORKSPACE_ALIGN} bytes, but is off by {{0}}");
-            checker.fail_if(is_misaligned, Failure::new(Status::Workspace, message), &[excess]);
+            checker.check_alignment(start, WORKSPACE_ALIGN, Failure::new(Status::Workspace, message));
         });
         Buffer { start, bytes }
     }

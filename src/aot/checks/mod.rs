@@ -164,6 +164,13 @@ impl<'a> Checker<'a> {
         value
     }
 
+    /// Ends the call unless an address is a multiple of a power of two. The failure's value is the remainder.
+    fn check_alignment(&mut self, address: Value, align: usize, failure: Failure) {
+        let excess = self.builder().apply_bits(Op::And, address, align as u64 - 1);
+        let is_misaligned = self.builder().test(Condition::Ne, excess, 0);
+        self.fail_if(is_misaligned, failure, &[excess]);
+    }
+
     fn both(&mut self, a: Value, b: Value) -> Value {
         self.builder().apply(Op::And, &[a, b])
     }

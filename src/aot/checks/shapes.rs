@@ -13,7 +13,7 @@ use crate::loops::{Condition, Op, Value};
 use crate::{Operand, Role};
 
 impl Checker<'_> {
-    /// Gives every size its value, and checks the shapes of the first so many operands.
+    /// Gives every size its value, and checks the shapes of `operands`, with which the signature's own begin.
     pub(super) fn learn_sizes(&mut self, operands: &[Operand]) {
         for (number, fixed) in self.subject.fixed.iter().enumerate() {
             if let Some(fixed) = *fixed {
@@ -108,7 +108,8 @@ impl Checker<'_> {
     }
 
     fn check_type(&mut self, tensor: Value, operand: &Operand) {
-        let (Operand { name, element, .. }, DLDataType { code, bits, lanes }) = (operand, operand.element.into());
+        let Operand { name, element, .. } = operand;
+        let DLDataType { code, bits, lanes } = DLDataType::from(*element);
         let fields = [
             (ScalarType::U8, offset_of!(DLTensor, dtype.code), code.into()),
             (ScalarType::U8, offset_of!(DLTensor, dtype.bits), bits.into()),
