@@ -106,15 +106,15 @@ impl Bench {
 }
 
 /// The time of one call.
-pub struct Timing {
-    pub median_us: f64,
-    pub min_us: f64,
-    pub runs: u64,
+struct Timing {
+    median_us: f64,
+    min_us: f64,
+    runs: u64,
 }
 
 impl Timing {
     /// Warms up for a tenth of `budget`, and then measures for all of it. `sample` times a number of calls.
-    pub fn measure(budget: Duration, mut sample: impl FnMut(u64) -> crate::Result<Duration>) -> Outcome<Timing> {
+    fn measure(budget: Duration, mut sample: impl FnMut(u64) -> crate::Result<Duration>) -> Outcome<Timing> {
         let (started, mut batch) = (Instant::now(), 1);
         sample(1)?;
         while started.elapsed() < budget / 10 {

@@ -196,14 +196,18 @@ pub struct CompileArgs {
 }
 
 impl CompileArgs {
+    /// The number of threads, or 0 for all cores.
+    fn thread_limit(&self) -> usize {
+        self.threads.map_or(0, |threads| threads.get().into())
+    }
+
     pub fn options(&self) -> Outcome<Options> {
-        let threads = self.threads.map_or(0, |threads| threads.get().into());
-        Ok(self.code.options()?.threads(threads).interpret(self.interpret))
+        Ok(self.code.options()?.threads(self.thread_limit()).interpret(self.interpret))
     }
 
     /// Starts the threads that kernels run on. Returns their number.
     pub fn start_threads(&self) -> Outcome<usize> {
-        let threads = self.threads.map_or(0, |threads| threads.get().into());
+        let threads = self.thread_limit();
         if threads == 1 {
             return Ok(1);
         }

@@ -55,7 +55,9 @@ impl Tune {
         Staged::new(&path, |_| Ok(())).map_err(|cause| Failure::file("write", &path, cause))?;
         let mut arguments = self.def.inputs.load(&kernel)?.complete(true)?;
 
-        let (interrupted, bar, mut last) = (watch_for_interrupt()?, progress_bar(self.seconds), None);
+        let interrupted = watch_for_interrupt()?;
+        let bar = progress_bar(self.seconds);
+        let mut last = None;
         let tuner = Tuner::new(self.seconds).seed(self.seed).on_progress(|progress| {
             bar.set_position(progress.elapsed.as_millis() as u64);
             bar.set_message(format!("{} tried, best {:.2}x", progress.tried, progress.speedup));

@@ -102,7 +102,7 @@ impl TensorFile {
 }
 
 /// Writes a file whole or not at all: a failure leaves any earlier one as it was.
-pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Outcome<()> {
+fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Outcome<()> {
     Staged::new(path, write).and_then(Staged::commit).map_err(|cause| Failure::file("write", path, cause))
 }
 

@@ -52,7 +52,9 @@ fn read_header(reader: &mut dyn Read) -> io::Result<NpyHeader> {
     if !start.starts_with(MAGIC) {
         return Err(invalid("it is not in NumPy's .npy format"));
     }
-    let (mut length, width) = ([0; 4], if start[MAGIC.len()] == 1 { 2 } else { 4 });
+    // Version 1 gives the header's length in two bytes, and later versions in four.
+    let width = if start[MAGIC.len()] == 1 { 2 } else { 4 };
+    let mut length = [0; 4];
     reader.read_exact(&mut length[..width])?;
     let text_length = u32::from_le_bytes(length) as usize;
     if text_length > MAX_HEADER {
