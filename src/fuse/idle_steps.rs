@@ -6,8 +6,6 @@
 //! ```
 //! Legal when the test reads nothing that the loop writes, and cannot fail: it also runs for steps after a `break`.
 
-use std::iter::successors;
-
 use super::graph::Graph;
 use crate::base::{Combiner, ScalarType, Size, Symbol};
 use crate::ir::OpId;
@@ -37,7 +35,7 @@ pub fn has_idle_steps(graph: Graph, op: OpId) -> bool {
 
 /// The values of the sizes, and of the steps of a loop and of those around it.
 fn limits_inside(graph: Graph, op: OpId) -> Limits {
-    let around: Vec<OpId> = successors(Some(op), |&op| graph.module.parent_op(op)).collect();
+    let around: Vec<OpId> = graph.module.ancestors(op).collect();
     around.into_iter().rev().fold(Limits::new(graph.func()), |limits, op| match graph.view(op) {
         Some(Op::For(sequence)) => limits.inside_loop(sequence),
         _ => limits,

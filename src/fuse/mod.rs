@@ -151,10 +151,9 @@ fn fired(firing: Firing, tensors: Vec<String>) -> Fired {
 fn run_rounds(func: Func, is_chosen: impl Fn(&Round) -> bool, report: &mut Report) -> Result<Func, Error> {
     let mut module = Module::new(&dialect::context());
     let mut state = State::new(&mut module, func);
-    let mut kept = None;
     for (round, matcher) in ROUNDS.iter().zip(MATCHERS.as_ref().map_err(Clone::clone)?) {
         if round.name == FIRST_TO_GROUP {
-            kept = Some(report::kept(state.graph(&module)));
+            report.kept = report::kept(state.graph(&module));
         }
         if is_chosen(round) {
             let firings = matcher.rewrite(&mut module, &mut state)?;
@@ -164,7 +163,6 @@ fn run_rounds(func: Func, is_chosen: impl Fn(&Round) -> bool, report: &mut Repor
             }
         }
     }
-    report.kept = kept.unwrap_or_default();
     let func = state.draft.into_func(&module);
     func.verify(Place::default())?;
     Ok(func)

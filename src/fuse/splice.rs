@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use crate::base::{Place, ScalarType, Size, Symbol};
-use crate::tc::{Body, Compare, Expr, ExprId, Node, Stage, Subscript, read_type};
+use crate::tc::{Body, Compare, Expr, ExprId, Node, Stage, Subscript, Tensor, read_type};
 
 /// An expression with `axes[k]` in the place of axis `k`.
 pub fn with_axes(size: &Size, axes: &[Size]) -> Size {
@@ -21,7 +21,7 @@ pub fn subscripts_with_axes(subscripts: &[Subscript], axes: &[Size]) -> Vec<Subs
 }
 
 /// Some new tensors, the stage that computes them, and what is left of the stage that it came from.
-pub type Halves = (Vec<crate::tc::Tensor>, [Stage; 2]);
+pub type Halves = (Vec<Tensor>, [Stage; 2]);
 
 /// The first `count` axes.
 pub fn identity(count: usize) -> Vec<Size> {
@@ -93,7 +93,7 @@ pub fn unless_empty(body: &mut Body, value: ExprId, lengths: &[Size], place: Pla
 
 /// A stage at one value of an axis, which uses no axis itself.
 pub fn without_axis(mut stage: Stage, axis: usize, value: &Size) -> Stage {
-    let mut axes: Vec<Size> = (0..stage.axes.len() - 1).map(Size::axis).collect();
+    let mut axes = identity(stage.axes.len() - 1);
     axes.insert(axis, value.clone());
     stage.axes.remove(axis);
     stage.substitute(|size| with_axes(size, &axes));

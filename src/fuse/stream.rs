@@ -14,7 +14,7 @@ use crate::base::{ScalarType, Size, Symbol, read_type};
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
 use crate::tc::{
-    Axis, Binary, Carried, Expr, ExprId, For, Func, Load, Node, Op, Output, Sort, Stage, Subscript, Tensor, TensorId,
+    Axis, Binary, Carried, Expr, ExprId, Func, Load, Node, Op, Output, Sort, Stage, Subscript, Tensor, TensorId,
     every_dimension,
 };
 
@@ -126,7 +126,7 @@ impl Selection {
             body.push(Op::Stage(placed));
             carried.push(all);
         }
-        ops.push(each_block("rows", step, count.into(), carried, body));
+        ops.push(Op::each("rows", step, 0.into()..count.into(), carried, body));
         Some(ops)
     }
 
@@ -163,7 +163,7 @@ impl Selection {
             body.push(Op::Stage(positions_in_row(func, places, &positions, &(start - &wanted), &sort)));
             carried.push(positions);
         }
-        ops.push(each_block("block", step, extent.ceil_div(&width), carried, body));
+        ops.push(Op::each("block", step, 0.into()..extent.ceil_div(&width), carried, body));
         ops.extend(sort.values.map(|values| Op::Stage(copy(func, pool.result, &shape, values, &sort))));
         Some(ops)
     }
@@ -179,10 +179,6 @@ fn positions_in_row(func: &Func, places: TensorId, positions: &Carried, shift: &
         let earlier = [&point[..point.len() - 1], &[Subscript::Data(place)]].concat();
         load(stage, positions.before, earlier, Some(in_block), ScalarType::I32)
     })
-}
-
-fn each_block(name: &str, step: u32, count: Size, carried: Vec<Carried>, body: Vec<Op>) -> Op {
-    Op::For(For { name: name.to_owned(), step, lo: 0.into(), hi: count, is_conditional: false, carried, body })
 }
 
 /// The values of a tensor that a loop takes from zeros to `result`. The stage that makes the zeros is added to `ops`.

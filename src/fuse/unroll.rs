@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::graph::{Graph, MAX_NODES};
 use super::splice::{identity, replace_results, splice_one};
 use crate::base::Size;
-use crate::tc::{Axis, Binary, Body, Combiner, ExprId, Node, Reduction, Stage};
+use crate::tc::{Axis, Binary, Body, ExprId, Node, Reduction, Stage};
 
 const MAX_TERMS: i64 = 4;
 /// A map of small integers may get narrow lanes, which a sum does not.
@@ -30,18 +30,8 @@ fn short_ranges(stage: &Stage) -> Option<Vec<Range<i64>>> {
     (terms as usize * stage.body.len() <= MAX_NODES).then_some(ranges)
 }
 
-fn operator(combiner: Combiner) -> Option<Binary> {
-    match combiner {
-        Combiner::Add => Some(Binary::Add),
-        Combiner::Mul => Some(Binary::Mul),
-        Combiner::Min => Some(Binary::Min),
-        Combiner::Max => Some(Binary::Max),
-        Combiner::ArgMin | Combiner::ArgMax => None,
-    }
-}
-
 pub fn has_few_terms(_: Graph, stage: &Stage) -> bool {
-    let folds = stage.reductions.iter().all(|reduction| operator(reduction.combiner).is_some());
+    let folds = stage.reductions.iter().all(|reduction| !reduction.combiner.gives_index());
     !stage.reductions.is_empty() && folds && short_ranges(stage).is_some()
 }
 
@@ -74,7 +64,8 @@ pub fn unroll(_: Graph, old: &Stage) -> Option<Stage> {
 
 /// Combines terms in order, contracting those that the reduction would.
 fn fold(body: &mut Body, reduction: &Reduction, mut terms: Vec<ExprId>) -> Option<ExprId> {
-    let (operator, ty, place) = (operator(reduction.combiner)?, body[terms[0]].ty, body.place(terms[0]));
+    let operator = Some(reduction.combiner).filter(|combiner| !combiner.gives_index())?.operator();
+    let (ty, place) = (body[terms[0]].ty, body.place(terms[0]));
     if ty.is_float() && operator == Binary::Add {
         // A sum of negative zeros is positive.
         terms.insert(0, body.add(Node::Const(0), ty, place));

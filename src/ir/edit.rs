@@ -239,7 +239,7 @@ impl Module {
             self.ops[op].properties = self.dictionary_attr(properties).into();
         }
         attributes.extend(self.attributes(op));
-        self.ops[op].attributes = self.dictionary_unless_empty(attributes).into();
+        self.ops[op].attributes = (!attributes.is_empty()).then(|| self.dictionary_attr(attributes)).into();
     }
 
     fn add_default_property(&mut self, op: OpId) {
@@ -247,13 +247,9 @@ impl Module {
         // Properties that are no dictionary are left for the verifier to refuse.
         let is_sound = self.properties_attr(op).is_none_or(|attr| self.as_dictionary(attr).is_some());
         if is_sound && self.attr(op, key).is_none() {
-            let entry = (self.name(key), self.intern_attr(super::AttrKind::Dialect(text.into(), None)));
+            let entry = (self.name(key), self.dialect_attr(text));
             self.add_attrs(op, vec![entry]);
         }
-    }
-
-    fn dictionary_unless_empty(&mut self, entries: Vec<NamedAttr>) -> Option<Attr> {
-        (!entries.is_empty()).then(|| self.dictionary_attr(entries))
     }
 
     /// Copies an operation and all that is inside it; the copy is in no block.

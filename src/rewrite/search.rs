@@ -12,7 +12,7 @@ use super::pattern::Constant;
 use super::predicate::{Answer, ConstantId, ConstraintId, NameId, Position, PositionId, PredicateId, Question};
 use super::tree::{Action, NodeId};
 use super::{Entity, Kind, Matcher};
-use crate::ir::{self, Module, Name, OpId, Use};
+use crate::ir::{self, Module, Name, OpId};
 
 /// One way in which a pattern matches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -244,10 +244,7 @@ impl<S> Search<'_, S> {
     /// The distinct users of a value, or of the first value of a range, oldest first.
     fn users_of(&self, module: &Module, value: PositionId) -> Vec<OpId> {
         let value = self.entity(module, value).and_then(|entity| entity.values().first().copied());
-        let mut users: Vec<_> = value.iter().flat_map(|&value| module.uses(value)).map(|&Use { op, .. }| op).collect();
-        users.sort_unstable();
-        users.dedup();
-        users
+        value.iter().flat_map(|&value| module.uses(value)).map(|one| one.op).sorted_unstable().dedup().collect()
     }
 
     fn capture(&self, module: &Module, pattern: usize) -> Option<Match> {

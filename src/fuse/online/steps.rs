@@ -87,7 +87,7 @@ impl Online {
     /// The operations that replace the stages and their feeders. The first block, which may be short, is not in the loop.
     pub fn in_blocks(&self, func: &mut Func) -> Vec<Op> {
         let Scores { top, length, .. } = self.scores;
-        let width = BLOCK.max((length / MAX_BLOCKS / BLOCK + 1) * BLOCK);
+        let width = (length / MAX_BLOCKS / BLOCK + 1) * BLOCK;
         let later_blocks = (length - 1) / width;
         let first_width = length - later_blocks * width;
 

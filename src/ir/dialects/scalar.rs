@@ -155,7 +155,7 @@ pub fn parse_operands(parser: &mut Parser, state: &mut OpState) -> Result<Type> 
     let list = flags.filter(|flags| parser.eat_keyword(flags.keyword)).map(|flags| flags.parse(parser)).transpose()?;
     parser.attr_dict(state)?;
     if let Some((flags, list)) = flags.zip(list) {
-        let value = parser.module.intern_attr(AttrKind::Dialect(flags.attribute(&list), None));
+        let value = parser.module.dialect_attr(&flags.attribute(&list));
         parser.set(state, flags.key, value);
     }
     let ty = parser.colon_type()?;

@@ -1,5 +1,7 @@
 //! Checks each `pdl` operation, so that whatever reads a pattern can trust its shape.
 
+use itertools::Itertools;
+
 use super::{Kind, SEGMENTS};
 use crate::ir::dialects::{has_plain_body, require, require_counts, require_strings};
 use crate::ir::{AttrKind, Module, OpId, Signedness, TypeKind, ValueId};
@@ -10,7 +12,7 @@ fn require_kinds(module: &Module, values: &[ValueId], allowed: &[Kind]) -> Outco
     if values.iter().all(|&value| Kind::of(module, value).is_some_and(|kind| allowed.contains(&kind))) {
         return Ok(());
     }
-    Err(format!("expected `!{}`", allowed.iter().map(|kind| kind.name()).collect::<Vec<_>>().join("` or `!")))
+    Err(format!("expected `!{}`", allowed.iter().map(|kind| kind.name()).join("` or `!")))
 }
 
 /// Checks an operation with one result, and at most one operand.
