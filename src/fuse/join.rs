@@ -17,7 +17,7 @@ use super::splice::{as_read, splice, subscripts_with_axes, with_axes};
 use crate::base::{AxisSet, Size};
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
-use crate::tc::{Axis, Load, Node, Output, Reduction, Stage, Subscript, TensorId};
+use crate::tc::{Axis, Func, Load, Node, Output, Reduction, Stage, Subscript, TensorId};
 
 const MAX_REDUCTIONS: usize = 4;
 const MAX_OUTPUTS: usize = 4;
@@ -61,6 +61,49 @@ pub fn sibling(graph: Graph, op: OpId) -> Option<OpId> {
 }
 
 impl Pair<'_> {
+    /// Whether an access by the second is to the element that the first writes at the same point.
+    fn is_same_element(&self, subscripts: &[Subscript], output: &Output) -> bool {
+        subscripts_with_axes(subscripts, &self.axes) == output.subscripts
+    }
+
+    /// Whether each of the second's reads of the first's outputs can take the value that would have been stored.
+    fn can_forward(&self) -> bool {
+        let (inside, late) = (in_reductions(self.second), self.first.body.after_reductions());
+        forwarded_reads(self.first, self.second).all(|(id, load, output)| {
+            let is_ready = !(inside[id] && late[output.value.index()]);
+            is_ready && output.unproved == 0 && load.padding.is_none() && self.is_same_element(&load.subscripts, output)
+        })
+    }
+
+    /// Whether each tensor that the second updates can still be updated in place.
+    fn can_update(&self) -> bool {
+        let first = self.first;
+        self.second.outputs.iter().all(|output| {
+            let Some(base) = output.base else { return true };
+            if let Some(earlier) = output_of(first, base) {
+                let is_kept = self.kept.iter().any(|kept| kept.tensor == base);
+                return !is_kept && self.is_same_element(&output.subscripts, earlier);
+            }
+            // An update in place would need a copy of the whole tensor if one point read what another writes.
+            let written = subscripts_with_axes(&output.subscripts, &self.axes);
+            let mut reads = first.loads().filter(|(_, load)| load.tensor == base).map(|(_, load)| &load.subscripts);
+            first.outputs.iter().all(|earlier| earlier.base != Some(base))
+                && reads.all(|read| *read == written || are_in_different_slices(read, &written))
+        })
+    }
+
+    /// Whether one stage can have all the outputs. If there are several, it must write each whole.
+    fn can_store(&self, func: &Func) -> bool {
+        match self.kept.len() + self.second.outputs.len() {
+            1 => true,
+            2..=MAX_OUTPUTS => {
+                self.kept.iter().all(|output| whole_output(func, self.first, output).is_some())
+                    && self.second.outputs.iter().all(|output| whole_output(func, self.second, output).is_some())
+            }
+            _ => false,
+        }
+    }
+
     /// Siblings must both stream through one input. Two contractions would share a register tile, so they need an
     /// epilogue that uses both as well.
     fn pays(&self) -> bool {
@@ -94,6 +137,7 @@ fn output_of(stage: &Stage, tensor: TensorId) -> Option<&Output> {
     stage.outputs.iter().find(|output| output.tensor == tensor)
 }
 
+/// The two stages as a pair, if it is legal to join them.
 fn pair<'a>(graph: Graph<'a>, first_op: OpId, second_op: OpId) -> Option<Pair<'a>> {
     let (first, second) = (graph.stage(first_op)?, graph.stage(second_op)?);
     let fits = first.body.len() + second.body.len() <= MAX_NODES
@@ -106,36 +150,13 @@ fn pair<'a>(graph: Graph<'a>, first_op: OpId, second_op: OpId) -> Option<Pair<'a
         return None;
     }
     let axes = match_axes(first, second)?;
-    let is_same_element =
-        |subscripts: &[Subscript], output: &Output| subscripts_with_axes(subscripts, &axes) == output.subscripts;
-    let (inside, late) = (in_reductions(second), first.body.after_reductions());
-    let can_forward = forwarded_reads(first, second).all(|(id, load, output)| {
-        let is_ready = !(inside[id] && late[output.value.index()]);
-        is_ready && output.unproved == 0 && load.padding.is_none() && is_same_element(&load.subscripts, output)
-    });
     let is_kept = |output: &&Output| output.unproved != 0 || graph.users(output.tensor) != Some(vec![second_op]);
-    let kept = first.outputs.iter().filter(is_kept).collect_vec();
-    let can_update = second.outputs.iter().all(|output| match output.base.map(|base| (base, output_of(first, base))) {
-        Some((_, Some(earlier))) => !is_kept(&earlier) && is_same_element(&output.subscripts, earlier),
-        // An update in place would need a copy of the whole tensor if one point read what another writes.
-        Some((base, None)) => {
-            let written = subscripts_with_axes(&output.subscripts, &axes);
-            let mut reads = first.loads().filter(|(_, load)| load.tensor == base).map(|(_, load)| &load.subscripts);
-            first.outputs.iter().all(|earlier| earlier.base != Some(base))
-                && reads.all(|read| *read == written || are_in_different_slices(read, &written))
-        }
-        None => true,
-    });
-    let is_whole = |stage, output| whole_output(graph.func(), stage, output).is_some();
-    let can_store = match kept.len() + second.outputs.len() {
-        1 => true,
-        2..=MAX_OUTPUTS => {
-            kept.iter().all(|o| is_whole(first, o)) && second.outputs.iter().all(|o| is_whole(second, o))
-        }
-        _ => false,
-    };
-    let is_legal = can_forward && can_update && can_store && graph.in_the_way(first_op, second_op).is_some();
-    is_legal.then_some(Pair { first, second, axes, kept })
+    let pair = Pair { first, second, axes, kept: first.outputs.iter().filter(is_kept).collect() };
+    let is_legal = pair.can_forward()
+        && pair.can_update()
+        && pair.can_store(graph.func())
+        && graph.in_the_way(first_op, second_op).is_some();
+    is_legal.then_some(pair)
 }
 
 /// Whether two accesses differ in a subscript that is the same at all points.
