@@ -39,7 +39,8 @@ pub struct State {
 
 impl State {
     pub fn new(module: &mut Module, func: Func) -> State {
-        let (guess, updated) = (Guess::new(&func), func.body.iter().flat_map(updates).collect());
+        let guess = Guess::new(&func);
+        let updated = func.body.iter().flat_map(updates).collect();
         State { draft: Draft::new(module, func), guess, changes: Vec::new(), updated, effects: RefCell::default() }
     }
 
@@ -158,7 +159,7 @@ impl<'a> Graph<'a> {
         Some(found)
     }
 
-    /// Those of a loop are found once: rules that apply inside it never add to them.
+    /// The effects of an operation. Those of a loop are found once: rules that apply inside it never add to them.
     fn effects(self, op: OpId) -> Rc<Effects> {
         let find = || {
             let whole = self.state.draft.collect(self.module, op);

@@ -17,6 +17,10 @@ use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
 use crate::tc::{Load, Node, Op, Stage, Subscript, TensorId, all_exact};
 
+/// A map of at most this many operations and loads costs less than to store its result and load that.
+const CHEAP_OPERATIONS: usize = 2;
+const CHEAP_LOADS: usize = 3;
+
 /// A map with one output, and the stages that use it.
 struct Producer<'a> {
     stage: &'a Stage,
@@ -44,6 +48,7 @@ fn producer<'a>(graph: Graph<'a>, op: OpId) -> Result<Producer<'a>, Obstacle> {
     Ok(Producer { stage, tensor, readers })
 }
 
+/// Whether it is legal to inline a map into all its readers.
 fn check(graph: Graph, op: OpId) -> Result<(), Obstacle> {
     let Producer { stage, tensor, readers } = producer(graph, op)?;
     let dimensions =
@@ -111,7 +116,9 @@ impl Producer<'_> {
 pub fn is_cheap(graph: Graph, op: OpId) -> bool {
     producer(graph, op).is_ok_and(|map| match cost(map.stage) {
         cost if cost.operations == 0 && cost.loads <= 1 => true,
-        cost => cost.operations <= 2 && cost.loads <= 3 && map.most_reuse() != Reuse::Overlapping,
+        cost => {
+            cost.operations <= CHEAP_OPERATIONS && cost.loads <= CHEAP_LOADS && map.most_reuse() != Reuse::Overlapping
+        }
     })
 }
 

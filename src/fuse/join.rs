@@ -19,8 +19,13 @@ use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
 use crate::tc::{Axis, Func, Load, Node, Output, Reduction, Stage, Subscript, TensorId};
 
+/// The most reductions, and the most outputs, that a joined stage may have.
 const MAX_REDUCTIONS: usize = 4;
 const MAX_OUTPUTS: usize = 4;
+/// How many pairs of reads of one tensor are looked at to match the axes of two stages.
+const MAX_COMMON_READS: usize = 4;
+/// A temporary is much larger than a stage's output if it has more than this many times the elements.
+const MUCH_LARGER: f64 = 2.0;
 /// How far back a stage looks for a sibling.
 const SIBLING_DISTANCE: usize = 16;
 
@@ -45,8 +50,9 @@ fn costs_sharing(graph: Graph, first: &Stage, second: &Stage) -> bool {
     let (func, guess) = (graph.func(), &graph.state.guess);
     let elements =
         |tensor: TensorId| func.tensors[tensor].shape.iter().map(|extent| guess.value(extent)).product::<f64>();
-    let is_large =
-        |tensor| graph.definition(tensor).is_some() && elements(tensor) > 2.0 * elements(first.outputs[0].tensor);
+    let is_large = |tensor| {
+        graph.definition(tensor).is_some() && elements(tensor) > MUCH_LARGER * elements(first.outputs[0].tensor)
+    };
     second.outputs.iter().any(|output| whole_output(func, second, output).is_none()) && first.inputs().any(is_large)
 }
 
@@ -169,7 +175,7 @@ fn are_in_different_slices(a: &[Subscript], b: &[Subscript]) -> bool {
 fn match_axes(first: &Stage, second: &Stage) -> Option<Vec<Size>> {
     let mut matched: Vec<Option<usize>> = vec![None; second.axes.len()];
     let forwarded = forwarded_reads(first, second).map(|(_, load, output)| (&output.subscripts, &load.subscripts));
-    let common = common_reads(first, second).map(|(a, b)| (&a.subscripts, &b.subscripts)).take(MAX_OUTPUTS);
+    let common = common_reads(first, second).map(|(a, b)| (&a.subscripts, &b.subscripts)).take(MAX_COMMON_READS);
     let parallel = first.parallel_axes();
     for (ours, theirs) in forwarded.chain(common).flat_map(|(a, b)| a.iter().zip(b)) {
         for kind in [parallel, AxisSet::ALL - parallel] {

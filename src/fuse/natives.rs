@@ -94,6 +94,7 @@ fn test_stages(state: &State, module: &Module, arguments: &[Entity], test: fn(&S
     first.zip(second).is_some_and(|(first, second)| test(first, second))
 }
 
+/// Replaces a stage by another.
 fn change(
     state: &mut State,
     module: &mut Module,

@@ -19,7 +19,7 @@ use crate::tc::{
     Tensor, TensorId, all_exact, read_type,
 };
 
-/// A tile holds the patches of a vector of channels. With more elements than this in each, they would outgrow the caches.
+/// A tile holds the patches of a vector of channels. With more elements than this in each, they outgrow the caches.
 const MOST_PATCH_ELEMENTS: i64 = 1 << 16;
 /// Fewer images and channels than this would not fill vectors.
 const FEWEST_CHANNELS: f64 = 8.0;
@@ -92,7 +92,7 @@ fn windows(func: &Func, guess: &Guess, stage: &Stage) -> Option<(Vec<Window>, Ax
     suits.then_some((windows, others))
 }
 
-/// Inside a loop, stages may not get to share tiles.
+/// Whether a scatter suits this rule. One inside a loop does not, since there the stages may not get to share tiles.
 pub fn scatters_small_images(graph: Graph, op: OpId) -> bool {
     let is_nested = graph.module.parent_op(op).is_some_and(|parent| graph.view(parent).is_some());
     !is_nested && graph.stage(op).is_some_and(|stage| windows(graph.func(), &graph.state.guess, stage).is_some())

@@ -4,6 +4,7 @@
 //! P(i, j) +=! A(i, k) * B(j, k)     becomes     P(n) +=! A(I(n), k) * B(J(n), k)
 //! Y(n) = P(I(n), J(n))                          Y(n) = P(n)
 //! ```
+//! Legal when one stage writes all of `P`, and the one read of it has no padding and happens at every point.
 //! A computed subscript first passes through a list of the indices that `P` had, which keeps its check and its error.
 
 use cranelift_entity::EntityRef;

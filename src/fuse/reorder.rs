@@ -22,11 +22,12 @@ use crate::tc::{
 const LEAST_GAIN: f64 = 4.0;
 /// A partial sum may have this many times the elements of the largest factor or of the result.
 const MAX_GROWTH: f64 = 4.0;
+/// A term with more factors than this, or nested deeper, is left as it is.
 const MAX_FACTORS: usize = 16;
 /// With more reduction axes than this, only the cheapest step is followed.
 const MAX_AXES_SEARCHED: usize = 5;
 
-/// A factor, and a bit for each of its axes.
+/// A factor, and the axes that it uses.
 type Factor = (ExprId, AxisSet);
 
 /// A term, taken apart.
@@ -110,9 +111,11 @@ struct Step {
     kept: AxisSet,
 }
 
+/// Looks for the order of sums that takes the least work.
 struct Search {
     extents: Vec<f64>,
     parallel: AxisSet,
+    /// The most that a partial sum may have.
     max_elements: f64,
 }
 

@@ -100,8 +100,8 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
     for limit in limits {
         let mut add = |node, ty| update.body.add_folded(Expr { node, ty }, place);
         let [zero, limit] = [0.into(), limit].map(|size| add(Node::Exact(size), ScalarType::I64));
-        let (has_term, nothing) =
-            (add(Node::Compare(Compare::Le, zero, limit), ScalarType::Bool), add(nothing.clone(), wide));
+        let has_term = add(Node::Compare(Compare::Le, zero, limit), ScalarType::Bool);
+        let nothing = add(nothing.clone(), wide);
         term = add(Node::Select(has_term, term, nothing), wide);
     }
     update.outputs.clear();
@@ -130,7 +130,8 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
     replace_results(&mut finish, &[total]);
     carried.extend(finish.outputs.iter_mut().map(|output| func.carry(output, &mut ops)));
 
-    let (step, range) = (func.new_step(), stage.axes[axis].interval()?);
+    let step = func.new_step();
+    let range = stage.axes[axis].interval()?;
     let point = if is_forward { Symbol::Step(step).into() } else { &range.first + &range.last - Symbol::Step(step) };
     let axes = [identity(rank), vec![newest]].concat();
     let at_point = |mut stage: Stage| {

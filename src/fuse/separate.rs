@@ -61,7 +61,8 @@ pub fn is_separable(_: Graph, stage: &Stage) -> bool {
 
 /// The tensors of partial results, to be numbered from `next`, the stage that computes them, and what is left.
 pub fn split(graph: Graph, stage: &Stage, next: TensorId) -> Option<Halves> {
-    let ((along, window), rank, place) = (directions(stage)?, stage.parallel_rank(), stage.place);
+    let (along, window) = directions(stage)?;
+    let (rank, place) = (stage.parallel_rank(), stage.place);
     let starts: Vec<&Size> = stage.axes.iter().map(|axis| axis.lo.exact()).collect::<Option<_>>()?;
     let mut lengths: Vec<Size> = stage.axes.iter().map(Axis::length).collect::<Option<_>>()?;
     // With no windows, there is nothing to compute for them.
@@ -94,8 +95,8 @@ pub fn split(graph: Graph, stage: &Stage, next: TensorId) -> Option<Halves> {
         let (tensor, element) = (TensorId::from_u32(next.as_u32() + number), stage.body[reduction.term].ty);
         tensors.push(Tensor { name: name.clone(), element, shape: shape.clone() });
         first.reductions.push(Reduction { term: terms.of(reduction.term), ..*reduction });
-        let (value, whole) = (first.body.add(Node::Reduced(number), element, place), identity(rank));
-        let written = whole.into_iter().map(Subscript::Exact).collect();
+        let value = first.body.add(Node::Reduced(number), element, place);
+        let written = identity(rank).into_iter().map(Subscript::Exact).collect();
         first.outputs.push(Output { tensor, base: None, subscripts: written, unproved: 0, value, scatter: None });
         let read = Load {
             tensor,

@@ -1,4 +1,11 @@
 //! Gathers stages that can share outer loops in a `tc.group`, so that the tensors between them stay in cache.
+//!
+//! ```text
+//! M(i) max=! X(i, j)           becomes     group { M(i) max=! X(i, j)
+//! Y(i, j) = X(i, j) - M(i)                         Y(i, j) = X(i, j) - M(i) }
+//! ```
+//! Legal when no stage is a scatter, and the producer can be moved next to its reader. A group says only that its
+//! stages may share loops. A `for` whose steps do not mix the elements along some axis gets a group of its own.
 
 use std::borrow::Cow;
 
@@ -8,6 +15,7 @@ use crate::tc::independence::independent_axes;
 use crate::tc::sharing::worth_sharing;
 use crate::tc::{Group, Op, Stage};
 
+/// The most stages in one group.
 const MAX_STAGES: usize = 24;
 
 /// The operations that would be in a group for this one: itself if it is a stage, or those of a group of stages.

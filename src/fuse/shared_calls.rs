@@ -3,6 +3,7 @@
 //! ```text
 //! Y(n, c) = X(n, c) * rsqrt(V(c))      becomes      R(c) = rsqrt(V(c))      Y(n, c) = X(n, c) * R(c)
 //! ```
+//! Legal when the call can be a map of its own, which [`detach::can_be_a_map`] decides.
 //! One that is the same all along a row needs no rule, since it leaves the innermost loop by itself.
 
 use cranelift_entity::EntityRef;
@@ -35,7 +36,8 @@ pub fn shares_a_call(graph: Graph, stage: &Stage) -> bool {
 
 /// The map that computes it, and the stage that reads that.
 pub fn detach_call(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>> {
-    let (call, mut reader) = (shared_call(func, guess, stage)?, stage.clone());
+    let call = shared_call(func, guess, stage)?;
+    let mut reader = stage.clone();
     let map = detach::as_map(func, &mut reader, call, None)?;
     Some(vec![Op::Stage(map), Op::Stage(reader)])
 }

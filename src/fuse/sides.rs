@@ -14,6 +14,7 @@ use crate::tc::{Binary, ExprId, Node, Stage};
 
 /// Each side must serve this many points.
 const LEAST_REUSE: f64 = 4.0;
+/// A term with more factors than this is left as it is.
 const MAX_FACTORS: usize = 16;
 
 /// A node, and whether the term is multiplied or divided by it.

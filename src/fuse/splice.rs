@@ -84,9 +84,10 @@ pub fn unless_empty(body: &mut Body, value: ExprId, lengths: &[Size], place: Pla
     let ty = body[value].ty;
     let mut add = |node, ty| body.add_folded(Expr { node, ty }, place);
     lengths.iter().fold(value, |value, length| {
-        let (none, length) = (add(Node::Const(0), ScalarType::I64), add(Node::Exact(length.clone()), ScalarType::I64));
-        let (has_terms, zero) =
-            (add(Node::Compare(Compare::Lt, none, length), ScalarType::Bool), add(Node::Const(0), ty));
+        let none = add(Node::Const(0), ScalarType::I64);
+        let length = add(Node::Exact(length.clone()), ScalarType::I64);
+        let has_terms = add(Node::Compare(Compare::Lt, none, length), ScalarType::Bool);
+        let zero = add(Node::Const(0), ty);
         add(Node::Select(has_terms, value, zero), ty)
     })
 }

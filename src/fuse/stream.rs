@@ -70,6 +70,7 @@ impl Selection {
         })
     }
 
+    /// The dimension that is sorted.
     fn last(&self) -> usize {
         self.axes.len() - 1
     }
@@ -107,7 +108,8 @@ impl Selection {
 
     /// A loop over blocks of the first dimension. The last overlaps the one before, so that all have one shape.
     fn cut_rows(self, func: &mut Func, feeders: Vec<Feeder>) -> Option<Vec<Op>> {
-        let ((count, length), step) = (self.row_blocks()?, func.new_step());
+        let (count, length) = self.row_blocks()?;
+        let step = func.new_step();
         let start = (Size::from(Symbol::Step(step)) * length).at_most(&self.input.shape[0] - length);
         let block_of = |func: &mut Func, tensor: TensorId| resized(func, tensor, 0, length.into());
         let mut stage = self.stage;
@@ -132,12 +134,15 @@ impl Selection {
 
     /// A loop over blocks of the last dimension.
     fn cut_columns(self, func: &mut Func, feeders: Vec<Feeder>) -> Option<Vec<Op>> {
-        let (width, step, last) = (self.block_width()?, func.new_step(), self.last());
+        let width = self.block_width()?;
+        let step = func.new_step();
+        let last = self.last();
         let Selection { mut stage, sort, wanted, .. } = self;
         let (extent, axis) = (&self.input.shape[last], self.axes[last]);
         let start = &width * Symbol::Step(step);
         let end = width.at_most(extent - &start) + &start;
-        let (mut ops, longest) = (Vec::new(), width.at_most(extent));
+        let longest = width.at_most(extent);
+        let mut ops = Vec::new();
         let mut body =
             feed(func, feeders, std::slice::from_mut(&mut stage), &start.at_most(extent - &longest), &longest);
         let pool = resized(func, sort.input, last, &wanted + longest);
@@ -208,7 +213,8 @@ fn map(
     let axes = extents.iter().enumerate().map(|(axis, extent)| Axis::up_to(format!("d{axis}"), extent));
     let mut stage = Stage { axes: axes.collect(), place: sort.place, ..Stage::default() };
     let subscripts: Vec<Subscript> = (0..extents.len()).map(|axis| Subscript::Exact(Size::axis(axis))).collect();
-    let (value, unproved) = (value(&mut stage, &subscripts), every_dimension(extents.len()));
+    let value = value(&mut stage, &subscripts);
+    let unproved = every_dimension(extents.len());
     stage.outputs.push(Output { tensor, base: None, subscripts, unproved, value, scatter: None });
     stage
 }

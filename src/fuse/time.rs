@@ -1,4 +1,4 @@
-//! Time tiling: takes several steps of a loop at once, so that they can share tiles and a large grid is read once for all.
+//! Time tiling: takes several steps of a loop at once, so that they share tiles and read a large grid once for all.
 //!
 //! ```text
 //! for t in 0:T { U = step(U) }     becomes     for t in 0:T / 4 { A = step(U)  B = step(A)  C = step(B)  U = step(C) }
@@ -78,6 +78,7 @@ pub fn tiled(func: &mut Func, sweep: &For) -> Option<Vec<Op>> {
     Some([several].into_iter().chain(has_rest.then_some(Op::For(rest))).collect())
 }
 
+/// Whether any exact expression of a stage uses a symbol.
 fn uses(stage: &Stage, symbol: Symbol) -> bool {
     let found = std::cell::Cell::new(false);
     stage.clone().substitute(|size| {

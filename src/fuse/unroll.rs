@@ -3,6 +3,7 @@
 //! ```text
 //! R(i) +=! P(i, c) where c in 0:3     becomes     R(i) = 0 + P(i, 0) + P(i, 1) + P(i, 2)
 //! ```
+//! Legal when the ranges are constant and not empty, and no reduction gives an index. The terms keep their order.
 
 use std::ops::Range;
 
@@ -13,14 +14,16 @@ use super::splice::{identity, replace_results, splice_one};
 use crate::base::Size;
 use crate::tc::{Axis, Binary, Body, ExprId, Node, Reduction, Stage};
 
+/// The most terms that are written out.
 const MAX_TERMS: i64 = 4;
-/// A map of small integers may get narrow lanes, which a sum does not.
+/// The same where every read is of a byte: a map of small integers may get narrow lanes, which a sum does not.
 const MAX_BYTE_TERMS: i64 = 7;
 
 /// The range of each reduction axis, if together they have a few points, and at least one.
 fn short_ranges(stage: &Stage) -> Option<Vec<Range<i64>>> {
     let bytes = stage.loads().all(|(id, _)| stage.body[id].ty.bytes() == 1);
-    let (mut terms, most) = (1i64, if bytes { MAX_BYTE_TERMS } else { MAX_TERMS });
+    let most = if bytes { MAX_BYTE_TERMS } else { MAX_TERMS };
+    let mut terms = 1i64;
     let range = |axis: &Axis| {
         let (lo, hi) = (axis.lo.exact()?.as_constant()?, axis.hi.exact()?.as_constant()?);
         terms = terms.checked_mul(hi.checked_sub(lo)?).filter(|terms| (1..=most).contains(terms))?;

@@ -5,7 +5,8 @@
 //!          Z(i) +=! exp(S(i, j) - Top(i))                        S and Top for this block too
 //!          O(i, d) +=! exp(..) / Z(i) * V(j, d)                  Z and O, with what they held rescaled to the new Top }
 //! ```
-//! So the scores of a long attention stay in cache. This file finds such stages, and `steps.rs` writes the loop.
+//! So the scores of a long attention stay in cache. Legal when the maximum and the sums cannot fail, and whatever else
+//! reads them comes after the last. This file finds such stages, and `steps.rs` writes the loop.
 //! The algebra is that of Milakov and Gimelshein, "Online normalizer calculation for softmax" (2018).
 
 mod steps;
@@ -154,8 +155,8 @@ impl Scores {
         Some(Scores { top: output.tensor, stage: own, node, length })
     }
 
-    /// If a stage computes the weights of whole rows: that node, its axis for each dimension of the maximum, and its axis
-    /// along a row.
+    /// If a stage computes the weights of whole rows: that node, its axis for each dimension of the maximum, and its
+    /// axis along a row.
     fn weight_in(&self, stage: &Stage) -> Option<(ExprId, Vec<usize>, usize)> {
         let used = stage.body.axes_used(stage.parallel_axes());
         stage.body.iter().find_map(|(id, expr)| {

@@ -84,7 +84,7 @@ fn read(tensor: TensorId, subscripts: &[Size]) -> Node {
 }
 
 impl Online {
-    /// The operations that replace the stages and their feeders. The first block, which may be short, is not in the loop.
+    /// The operations that replace the stages and their feeders. The first block, which may be short, is peeled.
     pub fn in_blocks(&self, func: &mut Func) -> Vec<Op> {
         let Scores { top, length, .. } = self.scores;
         let width = (length / MAX_BLOCKS / BLOCK + 1) * BLOCK;
