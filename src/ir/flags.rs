@@ -22,6 +22,7 @@ pub const FLAGS: [Flags; 2] = [
 ];
 
 impl Flags {
+    /// What stands between the brackets, if the text is that of such an attribute.
     pub fn list_in<'a>(&self, text: &'a str) -> Option<&'a str> {
         text.strip_prefix("arith.")?.strip_prefix(self.keyword)?.strip_prefix('<')?.strip_suffix('>')
     }
@@ -36,6 +37,7 @@ impl Flags {
         let names = (1..self.names.len()).filter(|&index| is_given(index)).map(|index| self.names[index]).collect_vec();
         match names[..] {
             [] => "none".into(),
+            // All seven of the single fast-math flags are `fast` too.
             [.., "fast"] | [_, _, _, _, _, _, _] => "fast".into(),
             _ => names.join(self.separator),
         }

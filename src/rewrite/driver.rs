@@ -15,6 +15,7 @@ use crate::ir::{self, Module, OpId, Verifier};
 /// Rules are taken not to settle after this many rewrites, and this many more for each operation at the start.
 const BASE_BUDGET: usize = 10_000;
 const BUDGET_PER_OP: usize = 32;
+/// Or after this many sweeps.
 const MAX_SWEEPS: usize = 1_000;
 
 /// The rules that fired among this many last rewrites are the ones that do not settle.

@@ -48,9 +48,8 @@ enum Slot {
 impl Tree {
     pub fn build(patterns: &[Flat], vocabulary: &Vocabulary) -> Tree {
         let mut rank = SecondaryMap::<PredicateId, usize>::new();
-        for (number, predicate) in
-            after_prerequisites(by_score(patterns, vocabulary), vocabulary).into_iter().enumerate()
-        {
+        let order = after_prerequisites(by_score(patterns, vocabulary), vocabulary);
+        for (number, predicate) in order.into_iter().enumerate() {
             rank[predicate] = number;
         }
         let mut builder = Builder::default();
@@ -67,9 +66,12 @@ impl Tree {
 }
 
 /// Every predicate, the most shared first.
+///
+/// Its `primary` score is how often it is asked. Ties go to the one whose patterns ask the more shared predicates: its
+/// `secondary` score sums the squares of their primary ones.
 fn by_score(patterns: &[Flat], vocabulary: &Vocabulary) -> Vec<PredicateId> {
-    let (mut primary, mut secondary) =
-        (SecondaryMap::<PredicateId, u64>::new(), SecondaryMap::<PredicateId, u64>::new());
+    let mut primary = SecondaryMap::<PredicateId, u64>::new();
+    let mut secondary = SecondaryMap::<PredicateId, u64>::new();
     for &(id, _) in patterns.iter().flat_map(|pattern| &pattern.predicates) {
         primary[id] += 1;
     }
@@ -113,6 +115,7 @@ struct Builder {
 }
 
 impl Builder {
+    /// Adds a path through these predicates, in order, to a pattern's success. It shares the nodes that exist.
     fn thread(&mut self, pattern: usize, benefit: u16, predicates: &[(PredicateId, Answer)]) {
         let mut slot = Slot::Root;
         for &(predicate, answer) in predicates {

@@ -94,9 +94,8 @@ fn constant_type(module: &mut Module, state: &OpState) -> Option<Type> {
 fn parse_constant(parser: &mut Parser, state: &mut OpState) -> Result<()> {
     parser.attr_dict(state)?;
     let (start, value) = (parser.offset(), parser.attribute()?);
-    state
-        .results
-        .push(parser.module.attr_type(value).ok_or_else(|| parser.error_at(start, "a constant needs a type"))?);
+    let ty = parser.module.attr_type(value).ok_or_else(|| parser.error_at(start, "a constant needs a type"))?;
+    state.results.push(ty);
     parser.set(state, "value", value);
     Ok(())
 }

@@ -83,8 +83,8 @@ impl<'a> Parser<'a> {
         let is_inside = |(&index, &size): (&Attr, &u64)| {
             self.module.as_integer(index).is_some_and(|index| (0..size.into()).contains(&index))
         };
-        if !matches!(&self.module[indices], AttrKind::Dense(_, indices) if indices.iter().zip(shape.iter().cycle()).all(is_inside))
-        {
+        let are_inside = |indices: &[Attr]| indices.iter().zip(shape.iter().cycle()).all(is_inside);
+        if !matches!(&self.module[indices], AttrKind::Dense(_, indices) if are_inside(indices)) {
             return Err(self.error_at(start, "a sparse index lies outside the shape"));
         }
         let values = self.sparse_part(values, self.module.element_type(ty), &[count])?;

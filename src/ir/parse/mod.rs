@@ -170,10 +170,11 @@ impl<'a> Parser<'a> {
                 self.expect(",")?;
             }
         }
-        self.module.resources.push(self.text[start..self.offset + 3].into());
+        self.module.resources.push(self.text[start..self.offset + "#-}".len()].into());
         self.expect("#-}")
     }
 
+    /// `key: value`, where the value is this many levels of `{...}` around strings and booleans.
     fn resource_entry(&mut self, levels: u32) -> Result<()> {
         self.key()?;
         self.expect(":")?;

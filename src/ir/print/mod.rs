@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use super::word::{continues_word, starts_word};
 use super::{Attr, BlockId, Module, Type, ValueId, verify};
 
-/// A type or attribute with a longer text gets an alias if it is used twice, so that output stays in proportion to input.
+/// A type or attribute with a longer text gets an alias if it is used twice, to keep output in proportion to input.
 const LONGEST_REPEATED: usize = 256;
 
 /// How operations are written.

@@ -30,6 +30,7 @@ fn require_parent(module: &Module, op: OpId, parent: &str) -> Outcome {
     if is_in(module, op, parent) { Ok(()) } else { Err(format!("it must be directly inside `{parent}`")) }
 }
 
+/// The operands of an operation, in the groups that it declares.
 fn groups<const COUNT: usize>(module: &Module, op: OpId) -> Result<[&[ValueId]; COUNT], String> {
     let groups: Vec<_> = (0..=COUNT).map_while(|group| module.operand_group(op, group)).collect();
     let is_whole = groups.iter().map(|group| group.len()).sum::<usize>() == module.operands(op).len();
