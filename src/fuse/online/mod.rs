@@ -3,7 +3,7 @@
 //! ```text
 //! before:  Top(i) max=! S(i, j)                      after:  for each block of j {
 //!          Z(i) +=! exp(S(i, j) - Top(i))                        S and Top for this block too
-//!          O(i, d) +=! exp(..) / Z(i) * V(j, d)                  Z and O, with what they held rescaled to the new Top }
+//!          O(i, d) +=! exp(..) / Z(i) * V(j, d)                  Z and O, once rescaled to the new Top }
 //! ```
 //! So the scores of a long attention stay in cache. Legal when the maximum and the sums cannot fail, and whatever else
 //! reads them comes after the last. This file finds such stages, and `steps.rs` writes the loop.
@@ -217,7 +217,7 @@ impl WeightedSum {
             }
             node = inner;
         }
-        // Until the maximum is found a weight may be far greater than as written, so it can take only one finite factor.
+        // Until the maximum is found a weight may be far greater than as written, so it takes only one finite factor.
         matches!(early[..], [] | [Binary::Mul]).then_some(())?;
         Some(WeightedSum { stage: stage.clone(), rows, weight, late })
     }
