@@ -34,7 +34,14 @@ use crate::sema::Instance;
 /// # Ok::<(), tcomp::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Kernel(Arc<(Def, Runner, Instances)>);
+pub struct Kernel(Arc<Shared>);
+
+/// What the clones of a kernel have in common.
+struct Shared {
+    def: Def,
+    runner: Runner,
+    instances: Instances,
+}
 
 /// The instances that have been called for. They are few, and a list that only grows can be read with no lock.
 #[derive(Default)]
@@ -90,15 +97,15 @@ impl Kernel {
     /// A kernel that borrows its large workspaces from a store that others may share.
     pub(super) fn with_workspaces(def: Def, workspaces: Arc<Workspaces>) -> Kernel {
         let runner = Runner::new(&def, workspaces);
-        Kernel(Arc::new((def, runner, Instances::default())))
+        Kernel(Arc::new(Shared { def, runner, instances: Instances::default() }))
     }
 
     pub(crate) fn def(&self) -> &Def {
-        &self.0.0
+        &self.0.def
     }
 
     pub(super) fn instances(&self) -> &Instances {
-        &self.0.2
+        &self.0.instances
     }
 
     /// The parameters and results.
@@ -156,13 +163,10 @@ impl Kernel {
     pub fn prepare(&self, mut arguments: impl Arguments, mut results: impl Arguments) -> Result<Footprint> {
         let mut views = Views::new();
         self.push_operands(&mut arguments, &mut results, &mut views)?;
-        let (def, runner, _) = &*self.instance_for(&views)?.0;
+        let Shared { def, runner, .. } = &*self.instance_for(&views)?.0;
         if def.options.interpret {
-            return Sizes::of(def.signature(), &views).map(|_| Footprint {
-                threads: 1,
-                workspace_bytes: 0,
-                stack_bytes: 0,
-            });
+            Sizes::of(def.signature(), &views)?;
+            return Ok(Footprint { threads: 1, workspace_bytes: 0, stack_bytes: 0 });
         }
         runner.plan(def, &views)?.footprint()
     }
@@ -185,7 +189,7 @@ impl Kernel {
 
     /// Runs the def on a view of each operand.
     pub(super) fn run_views(&self, views: &mut [View<'_>]) -> Result<()> {
-        let (def, runner, _) = &*self.instance_for(views)?.0;
+        let Shared { def, runner, .. } = &*self.instance_for(views)?.0;
         if def.options.interpret { interpret::run(def, views) } else { runner.run(def, views) }
     }
 
