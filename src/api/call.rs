@@ -43,21 +43,17 @@ pub struct Call<'a> {
 impl Kernel {
     /// Starts a call whose arguments go by name.
     pub fn call(&self) -> Call<'_> {
-        Call::new(self)
-    }
-}
-
-impl<'a> Call<'a> {
-    pub(super) fn new(kernel: &'a Kernel) -> Call<'a> {
-        let signature = kernel.signature();
+        let signature = self.signature();
         Call {
-            kernel,
+            kernel: self,
             views: signature.operands.iter().map(|_| None).collect(),
             sizes: Sizes::new(signature),
             early_sizes: Vec::new(),
         }
     }
+}
 
+impl<'a> Call<'a> {
     /// Gives a parameter its argument, or a result the array to go in: `&array`, `&2.5f32`, `&mut array`, `&tensor`.
     pub fn arg(mut self, name: &str, value: impl Into<View<'a>>) -> Result<Call<'a>> {
         let (signature, view) = (self.kernel.signature(), value.into());

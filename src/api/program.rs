@@ -38,7 +38,7 @@ struct Checked {
 }
 
 enum Defs {
-    /// The defs from one on are those of the signatures.
+    /// Sema's output, and the def that has the first signature. The others follow it in order.
     Tc(sema::Program, sema::DefId),
     Ir(Vec<tc::Func>),
 }
@@ -176,8 +176,8 @@ impl Program {
 
     /// A hash of a def that comments and spacing do not change.
     pub(super) fn fingerprint(&self, def: usize) -> u64 {
-        let (source, name) =
-            (&self.0.sources.iter().map(|source| &source.text).join("\n"), self.signatures()[def].name());
+        let source = &self.0.sources.iter().map(|source| &source.text).join("\n");
+        let name = self.signatures()[def].name();
         match self.0.defs {
             Defs::Tc(..) => syntax::fingerprint::of_def(source, name),
             Defs::Ir(_) => syntax::fingerprint::of_ir(source, name),
@@ -186,9 +186,13 @@ impl Program {
 
     /// A program of one function, whose errors point into this source.
     pub(super) fn with_only(&self, func: tc::Func) -> Program {
-        let (sources, trace, signatures) =
-            (self.0.sources.clone(), self.0.trace.clone(), vec![signature_of_func(&func)]);
-        Program(Arc::new(Checked { sources, trace, warnings: Vec::new(), signatures, defs: Defs::Ir(vec![func]) }))
+        self.derived(signature_of_func(&func), Defs::Ir(vec![func]))
+    }
+
+    /// A program with one signature and no warnings, whose errors point into this source.
+    fn derived(&self, signature: Signature, defs: Defs) -> Program {
+        let (sources, trace) = (self.0.sources.clone(), self.0.trace.clone());
+        Program(Arc::new(Checked { sources, trace, warnings: Vec::new(), signatures: vec![signature], defs }))
     }
 
     /// A program whose one signature is that of the vector-Jacobian product of a def. See [`sema::Program::add_vjp`].
@@ -197,15 +201,7 @@ impl Program {
             Defs::Tc(program, first) => {
                 let mut program = program.clone();
                 let entry = program.add_vjp(sema::DefId::new(first.index() + def), of, by);
-                let (sources, trace) = (self.0.sources.clone(), self.0.trace.clone());
-                let signatures = vec![signature_of_def(&program.defs[entry])];
-                Ok(Program(Arc::new(Checked {
-                    sources,
-                    trace,
-                    warnings: Vec::new(),
-                    signatures,
-                    defs: Defs::Tc(program, entry),
-                })))
+                Ok(self.derived(signature_of_def(&program.defs[entry]), Defs::Tc(program, entry)))
             }
             Defs::Ir(funcs) => {
                 let func = grad::vjp(&funcs[def], of, by).map_err(|error| self.error(ErrorKind::Program, &error))?;

@@ -18,10 +18,12 @@ use super::{Kernel, Options, Program, Results};
 use notation::{Contraction, Label};
 use source::Sizes;
 
+/// How many kernels each of the two caches keeps.
+const CAPACITY: usize = 256;
 /// The kernels of the latest specifications, element types and shapes.
-static KERNELS: LazyLock<Cache<Vec<usize>, Kernel>> = LazyLock::new(|| Cache::new(256));
+static KERNELS: LazyLock<Cache<Vec<usize>, Kernel>> = LazyLock::new(|| Cache::new(CAPACITY));
 /// The same kernels by their source, since one that has a dynamic size serves many shapes.
-static SOURCES: LazyLock<Cache<String, Kernel>> = LazyLock::new(|| Cache::new(256));
+static SOURCES: LazyLock<Cache<String, Kernel>> = LazyLock::new(|| Cache::new(CAPACITY));
 /// They share their large workspaces, so that the cache holds little more than code.
 static WORKSPACES: LazyLock<Arc<Workspaces>> = LazyLock::new(Arc::default);
 

@@ -14,9 +14,6 @@ use super::notation::{Contraction, Label, name};
 use super::order::{self, Indices, members};
 use crate::base::ScalarType;
 
-/// The name of the def.
-pub const DEF: &str = "einsum";
-
 /// A read of a tensor.
 #[derive(Clone)]
 struct Factor {
@@ -49,7 +46,7 @@ pub enum Sizes {
     All,
 }
 
-/// The def.
+/// The source of the def `einsum`, for operands of these shapes.
 pub fn write(contraction: &Contraction, element: ScalarType, shapes: &[&[usize]], sizes: Sizes) -> String {
     let Contraction { inputs, output, extents } = contraction;
     let read = |(number, (labels, shape)): (usize, (&Vec<Label>, &&[usize]))| {
@@ -74,7 +71,7 @@ pub fn write(contraction: &Contraction, element: ScalarType, shapes: &[&[usize]]
         format!("{} operand{number}", applied(element, inputs[number].iter().zip(*shape).map(dimension)))
     };
     let params = shapes.iter().enumerate().map(declare).join(", ");
-    format!("def {DEF}({params}) -> (result) {{\n    {}\n}}\n", writer.statements.join("\n    "))
+    format!("def einsum({params}) -> (result) {{\n    {}\n}}\n", writer.statements.join("\n    "))
 }
 
 struct Writer {

@@ -29,7 +29,8 @@ pub struct Subject {
     pub setting: Vec<String>,
 }
 
-/// A schedule that a [`Tuner`](crate::Tuner) found for one def, one set of sizes and one CPU. It displays as its file's text.
+/// A schedule that a [`Tuner`](crate::Tuner) found for one def, one set of sizes and one CPU.
+/// It displays as its file's text.
 ///
 /// [`Options::tuning`](crate::Options::tuning) and [`Kernel::tuned`](crate::Kernel::tuned) put it to use.
 ///
@@ -66,9 +67,9 @@ impl Tuning {
     #[cfg(feature = "tune")]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         use std::io::Write;
-        let (path, staged) = (path.as_ref(), super::staged::Staged::new(path.as_ref(), |file| write!(file, "{self}")));
-        let written = staged.and_then(|staged| staged.commit());
-        written.map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot write {}: {cause}", path.display())))
+        let path = path.as_ref();
+        let staged = super::staged::Staged::new(path, |file| write!(file, "{self}"));
+        staged.and_then(|staged| staged.commit()).map_err(|cause| Error::file("write", path, cause))
     }
 
     /// Whether this changes nothing, because no schedule was measurably faster than the default.
