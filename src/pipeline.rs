@@ -43,11 +43,9 @@ impl Specialisation {
     fn with(&self, number: u32, value: i64) -> Specialisation {
         let mut fixed = self.clone();
         fixed.sizes[number as usize] = Some(value);
-        fixed
-            .strides
-            .iter_mut()
-            .flatten()
-            .for_each(|stride| *stride = stride.replace(Symbol::Size(number), &value.into()));
+        for stride in fixed.strides.iter_mut().flatten() {
+            *stride = stride.replace(Symbol::Size(number), &value.into());
+        }
         fixed
     }
 }

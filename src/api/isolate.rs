@@ -1,4 +1,4 @@
-//! Keeps the compiler's stack and its bugs away from the caller, and the caller's floating-point state from the compiler.
+//! Shields the caller from the compiler's stack and bugs, and the compiler from the caller's floating-point state.
 
 use std::thread;
 

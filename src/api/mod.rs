@@ -1,7 +1,7 @@
 //! What users call: programs, kernels and einsum.
 //!
 //! A call goes through two caches. A [`plan::Plan`] holds the outcome of checking one set of shapes and strides, and
-//! points to [`code::Code`], which many plans share when sizes are dynamic.
+//! points to [`code::Compiled`], which many plans share when sizes are dynamic.
 
 mod bind;
 mod binding;

@@ -152,7 +152,9 @@ impl Runner {
     pub fn run(&self, def: &Def, views: &mut [View<'_>]) -> Result<()> {
         let mut fingerprint = Fingerprint::default();
         let fingerprint = fingerprint.record(views, &self.size_params);
-        let (mut slot, mut spare) = (self.latest[thread_number() % SLOTS].0.try_lock(), None);
+        let mut slot = self.latest[thread_number() % SLOTS].0.try_lock();
+        // A call that finds its slot taken does not wait for it.
+        let mut spare = None;
         let Latest { plan, packed } = match slot.as_deref_mut().unwrap_or(&mut spare) {
             Some(latest) if latest.plan.fingerprint == fingerprint => latest,
             other => other.insert(Latest { plan: self.find(def, views, fingerprint)?, packed: None }),

@@ -61,7 +61,8 @@ pub fn allocate<R: Results>(
     options: &Options,
     zeroed: bool,
 ) -> Result<R::Room> {
-    let (sizes, models) = (Sizes::of(signature, arguments)?, if options.follow_layout { arguments } else { &[] });
+    let sizes = Sizes::of(signature, arguments)?;
+    let models = if options.follow_layout { arguments } else { &[] };
     let mut pending = Pending { signature, sizes, results: signature.results(), models, zeroed };
     let results = R::allocate(&mut pending)?;
     if let Some(Operand { name, .. }) = pending.results.first() {

@@ -51,10 +51,8 @@ impl Kernel {
         let returned = whole.results().iter().chain(whole.params().iter().filter(|param| param.role == Role::Inout));
         let floats = returned.enumerate().filter(|(_, operand)| operand.element.is_float());
         let of = floats.map(|(position, operand)| {
-            (
-                position,
-                new_name(format!("d{}{}", operand.name, if operand.role == Role::Inout { "_after" } else { "" })),
-            )
+            let suffix = if operand.role == Role::Inout { "_after" } else { "" };
+            (position, new_name(format!("d{}{suffix}", operand.name)))
         });
         let of = of.collect_vec();
         if by.is_empty() {
@@ -65,15 +63,8 @@ impl Kernel {
 
         let options = Options { tuning: None, types: Vec::new(), ranks: Vec::new(), ..def.options.clone() };
         let backward = Kernel::new(def.program.vjp(def.number, &of, &by)?, 0, &options)?;
-        match &def.binding {
-            Some(binding) => backward.bind(
-                whole
-                    .operands
-                    .iter()
-                    .zip(&binding.values)
-                    .filter_map(|(operand, value)| Some((&operand.name, value.clone()?.into_constant()))),
-            ),
-            None => Ok(backward),
-        }
+        let Some(binding) = &def.binding else { return Ok(backward) };
+        let values = whole.operands.iter().zip(&binding.values);
+        backward.bind(values.filter_map(|(operand, value)| Some((&operand.name, value.clone()?.into_constant()))))
     }
 }

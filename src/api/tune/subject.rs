@@ -71,8 +71,10 @@ fn cpu_model() -> String {
 #[cfg(target_arch = "x86_64")]
 fn brand() -> String {
     use std::arch::x86_64::__cpuid;
-    let has_brand = __cpuid(0x8000_0000).eax >= 0x8000_0004;
-    let leaves = (0x8000_0002..=0x8000_0004).filter(|_| has_brand).map(__cpuid);
+    const HIGHEST_EXTENDED_LEAF: u32 = 0x8000_0000;
+    const BRAND_LEAVES: std::ops::RangeInclusive<u32> = 0x8000_0002..=0x8000_0004;
+    let has_brand = __cpuid(HIGHEST_EXTENDED_LEAF).eax >= *BRAND_LEAVES.end();
+    let leaves = BRAND_LEAVES.filter(|_| has_brand).map(__cpuid);
     let registers = leaves.flat_map(|leaf| [leaf.eax, leaf.ebx, leaf.ecx, leaf.edx]);
     registers.flat_map(u32::to_le_bytes).map(char::from).collect()
 }

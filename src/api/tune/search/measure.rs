@@ -11,6 +11,8 @@ use crate::base::ScalarType;
 
 /// The least time between two readings of the clock. Faster calls are timed in batches.
 const SHORTEST_SAMPLE: Duration = Duration::from_micros(300);
+/// The most calls in a batch.
+const LARGEST_BATCH: f64 = 1e4;
 /// A call shorter than this runs once before each sample, so that the other kernel's traces in the caches are gone.
 const COLD: Duration = Duration::from_millis(5);
 /// The most pairs of samples in a comparison.
@@ -19,8 +21,10 @@ const ROUNDS: usize = 15;
 const MOST_LOSSES: usize = 3;
 /// A winner's median time is at most this share of the loser's.
 const MARGIN: f64 = 0.98;
-/// A kernel wins early if this many first samples each take at most this share of the other's time.
-const CLEAR_WIN: (usize, f64) = (6, 0.9);
+/// A kernel wins early if this many first samples
+const CLEAR_ROUNDS: usize = 6;
+/// each take at most this share of the other's time.
+const CLEAR_WIN: f64 = 0.9;
 /// A sample this many times the other's, twice over, loses early.
 const CLEAR_LOSS: f64 = 1.15;
 
@@ -53,7 +57,7 @@ impl<'a> Bench<'a> {
         }
         // Calls that update their arguments must each start from the same values.
         if bench.copies.iter().all(Option::is_none) {
-            bench.batch = SHORTEST_SAMPLE.div_duration_f64(bench.default_time).clamp(1.0, 1e4) as u32;
+            bench.batch = SHORTEST_SAMPLE.div_duration_f64(bench.default_time).clamp(1.0, LARGEST_BATCH) as u32;
             bench.default_time = bench.sample(default)?.min(bench.sample(default)?) / bench.batch;
         }
         Ok(bench)
@@ -124,7 +128,8 @@ impl<'a> Bench<'a> {
                 bail!(Internal, "a copy of an argument has another type or shape")
             }
         }
-        let (mut views, started) = (self.views(), Instant::now());
+        let mut views = self.views();
+        let started = Instant::now();
         (0..calls).try_for_each(|_| kernel.run_views(&mut views))?;
         Ok(started.elapsed().max(Duration::from_nanos(1)))
     }
@@ -147,7 +152,7 @@ impl Verdict {
         if losses > MOST_LOSSES || rounds >= 2 && ratios[0] > CLEAR_LOSS {
             return Some(None);
         }
-        let is_clear = rounds >= CLEAR_WIN.0 && ratios[rounds - 1] <= CLEAR_WIN.1;
+        let is_clear = rounds >= CLEAR_ROUNDS && ratios[rounds - 1] <= CLEAR_WIN;
         (is_clear || rounds == ROUNDS).then_some((median <= MARGIN).then_some(1.0 / median))
     }
 }

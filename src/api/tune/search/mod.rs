@@ -164,8 +164,11 @@ fn climb(
     budget: Duration,
     seed: u64,
 ) -> Result<Candidate> {
-    let (mut best, mut random, mut repeats) = (default.clone(), fastrand::Rng::with_seed(seed), 0);
+    let mut best = default.clone();
+    let mut random = fastrand::Rng::with_seed(seed);
+    // Different choices often give the same loops, so both are remembered.
     let (mut proposed, mut seen) = (FxHashSet::default(), FxHashSet::from_iter([best.identity]));
+    let mut repeats = 0;
     // What is held back is for the last comparison, with the default.
     let deadline = budget - bench.comparison_time().min(budget / 3);
     while watch.go_on(deadline) && repeats < MOST_REPEATS {

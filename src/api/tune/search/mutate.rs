@@ -30,7 +30,7 @@ pub fn mutate(choices: &Choices, decisions: &[Decision], random: &mut Rng) -> Ch
     choices
 }
 
-/// Changes one decision, or none if the one picked does not apply.
+/// Changes one decision, or none if the one picked does not apply. The width of each arm is how often it is picked.
 fn change(advice: &mut Advice, Decision { taken, indices, .. }: &Decision, random: &mut Rng) {
     let is_plain = |name: &String| word(name) == *name;
     match random.u8(..12) {
@@ -54,7 +54,7 @@ fn change(advice: &mut Advice, Decision { taken, indices, .. }: &Decision, rando
     }
 }
 
-/// A register tile that some target has room for.
+/// A register tile, as vectors and rows, whose sums fit in 12 of 16 registers or in 28 of 32.
 fn registers(random: &mut Rng) -> [usize; 2] {
     let vectors = random.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 8]).unwrap_or(1);
     let most = random.choice([12, 12, 28]).unwrap_or(12);
