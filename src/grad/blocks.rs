@@ -13,7 +13,7 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::build::{Builder, all_of, bare, output};
+use super::build::{Builder, bare, output, stage_over};
 use super::edit::{self, Renaming};
 use crate::base::{AxisSet, Size, Symbol};
 use crate::tc::{Binary, Combiner, ExprId, Node, Op, Output, Stage, Subscript, TensorId};
@@ -355,7 +355,7 @@ impl Builder<'_> {
     fn place_part(&mut self, part: TensorId, whole: TensorId, dimension: usize, start: &Size, moves: bool) -> TensorId {
         let (mut shape, moved) = (self.func.tensors[part].shape.clone(), self.moved_forward(whole, moves));
         shape.rotate_left(moved);
-        let mut stage = Stage { axes: all_of(&shape), place: self.place, ..Stage::default() };
+        let mut stage = stage_over(&shape, self.place);
         let (mut from, mut to) = (bare(shape.len()), bare(shape.len()));
         from.rotate_right(moved);
         to[dimension] = Subscript::Exact(Size::axis(dimension) + start);

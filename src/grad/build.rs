@@ -38,9 +38,10 @@ pub fn bare(rank: usize) -> Vec<Subscript> {
     (0..rank).map(|axis| Subscript::Exact(Size::axis(axis))).collect()
 }
 
-/// An axis for each dimension.
-pub fn all_of(shape: &[Size]) -> Vec<Axis> {
-    shape.iter().enumerate().map(|(at, extent)| Axis::up_to(format!("d{at}"), extent)).collect()
+/// An empty stage with an axis for each dimension of a shape.
+pub fn stage_over(shape: &[Size], place: Place) -> Stage {
+    let axes = shape.iter().enumerate().map(|(at, extent)| Axis::up_to(format!("d{at}"), extent)).collect();
+    Stage { axes, place, ..Stage::default() }
 }
 
 /// An output with no base.
@@ -56,7 +57,7 @@ pub fn map_stage(
     element: impl FnOnce(&mut Exprs, &[Subscript]) -> ExprId,
 ) -> Stage {
     let Tensor { shape, element: ty, .. } = &func.tensors[tensor];
-    let (mut stage, at) = (Stage { axes: all_of(shape), place, ..Stage::default() }, bare(shape.len()));
+    let (mut stage, at) = (stage_over(shape, place), bare(shape.len()));
     let mut exprs = Exprs { func, body: &mut stage.body, place };
     let value = element(&mut exprs, &at);
     let value = exprs.cast(value, *ty);
@@ -84,14 +85,12 @@ pub fn parallel_part(stage: &Stage) -> Stage {
 
 impl<'f> Builder<'f> {
     pub fn new(func: &'f mut Func, place: Place) -> Self {
-        let fact = |op: &Op| {
-            if let Op::Assert(assert) = op {
-                Some(assert.holds.clone()).filter(|_| assert.when.is_empty())
-            } else {
-                None
-            }
+        let fact = |op: &Op| match op {
+            Op::Assert(assert) if assert.when.is_empty() => Some(assert.holds.clone()),
+            _ => None,
         };
-        let (guess, facts) = (Guess::new(func), func.body.iter().filter_map(fact).collect());
+        let facts = func.body.iter().filter_map(fact).collect();
+        let guess = Guess::new(func);
         let (ops, steps, active, adjoints, constants) = Default::default();
         Builder { func, ops, steps, place, guess, facts, active, adjoints, constants }
     }
@@ -220,10 +219,13 @@ impl<'f> Builder<'f> {
 
     /// The adjoint of a value, made of zeros if nothing has flowed back to it.
     pub fn adjoint_or_zeros(&mut self, of: TensorId) -> TensorId {
-        self.adjoints.get(&of).copied().unwrap_or_else(|| {
-            let zeros = self.new_adjoint(of);
-            self.zeros(zeros)
-        })
+        self.adjoints.get(&of).copied().unwrap_or_else(|| self.zero_adjoint(of))
+    }
+
+    /// Emits an adjoint of a value that is all zeros.
+    pub fn zero_adjoint(&mut self, of: TensorId) -> TensorId {
+        let zeros = self.new_adjoint(of);
+        self.zeros(zeros)
     }
 
     /// A value that the operations of the current block define: that one, or else a copy of it.
@@ -275,7 +277,8 @@ impl<'f> Builder<'f> {
         inits: &[TensorId],
         body: impl FnOnce(&mut Self, &Size, &[TensorId]) -> Vec<TensorId>,
     ) -> Vec<TensorId> {
-        let (step, befores) = (self.func.new_step(), inits.iter().map(|&init| self.func.twin(init)).collect_vec());
+        let step = self.func.new_step();
+        let befores = inits.iter().map(|&init| self.func.twin(init)).collect_vec();
         let mut each = For {
             name: name.to_owned(),
             step,
@@ -299,8 +302,9 @@ impl<'f> Builder<'f> {
                     let copy = this.func.twin(before);
                     after = this.map(copy, |exprs, at| exprs.load(after, at));
                 }
-                results.push(this.func.twin(after));
-                each.carried.push(Carried { init, before, after, result: results[results.len() - 1] });
+                let result = this.func.twin(after);
+                results.push(result);
+                each.carried.push(Carried { init, before, after, result });
             }
         });
         self.steps.pop();

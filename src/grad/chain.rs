@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::activity::{operation, sources};
-use super::build::{Builder, all_of, bare};
+use super::build::{Builder, bare, stage_over};
 use super::exprs::Exprs;
 use super::term::{Factor, Flow, Term};
 use crate::base::{AxisSet, Formula, Operation, Part, Size};
@@ -47,10 +47,7 @@ impl Builder<'_> {
                     Node::Select(condition, ..) if position == 1 => flow.clone().guarded(*condition),
                     Node::Select(condition, ..) => flow.clone().guarded(exprs.not(*condition)),
                     Node::Load(Load { tensor, subscripts, .. }) => {
-                        let dimensions = subscripts.iter().zip(&exprs.func.tensors[*tensor].shape);
-                        let tests =
-                            dimensions.flat_map(|(at, extent)| exprs.in_bounds(at, extent, &ranges)).collect_vec();
-                        let is_inside = exprs.all(&tests);
+                        let is_inside = exprs.is_inside(subscripts, &self.func.tensors[*tensor].shape, &ranges);
                         flow.clone().guarded(exprs.not(is_inside))
                     }
                     Node::Cast(_) => flow.clone(),
@@ -122,7 +119,7 @@ impl Builder<'_> {
     /// Pulls a flow back through a read of every element of a tensor.
     pub fn pull_each(&mut self, tensor: TensorId, flow: impl FnOnce(&mut Exprs, ExprId, &[Subscript]) -> Flow) {
         let shape = &self.func.tensors[tensor].shape;
-        let (mut stage, at) = (Stage { axes: all_of(shape), place: self.place, ..Stage::default() }, bare(shape.len()));
+        let (mut stage, at) = (stage_over(shape, self.place), bare(shape.len()));
         let mut exprs = self.exprs(&mut stage.body);
         let read = exprs.load(tensor, &at);
         let flow = flow(&mut exprs, read, &at);

@@ -230,6 +230,13 @@ impl Exprs<'_> {
         vec![self.compare(Compare::Le, zero, at), self.compare(Compare::Lt, at, end)]
     }
 
+    /// Whether each of some subscripts is in the bounds of a shape.
+    pub fn is_inside(&mut self, subscripts: &[Subscript], shape: &[Size], ranges: &Ranges) -> ExprId {
+        let dimensions = subscripts.iter().zip(shape);
+        let tests = dimensions.flat_map(|(at, extent)| self.in_bounds(at, extent, ranges)).collect_vec();
+        self.all(&tests)
+    }
+
     /// A formula in the operands and the value of a node.
     pub fn formula(&mut self, formula: &Formula, id: ExprId, result: ExprId) -> ExprId {
         match formula {

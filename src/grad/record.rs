@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use super::build::{Builder, all_of, bare, output};
+use super::build::{Builder, bare, output, stage_over};
 use super::edit::{self, Renaming};
 use super::exprs::Exprs;
 use crate::base::size::Interval;
@@ -114,10 +114,7 @@ impl Builder<'_> {
                     let read = exprs.padded(copy, &shifted.collect_vec(), load.padding);
                     load.padding.map_or(read, |padding| {
                         let known = [&self.steps[..], &ranges].concat();
-                        let dimensions = load.subscripts.iter().zip(&shape);
-                        let tests =
-                            dimensions.flat_map(|(at, extent)| exprs.in_bounds(at, extent, &known)).collect_vec();
-                        let is_inside = exprs.all(&tests);
+                        let is_inside = exprs.is_inside(&load.subscripts, &shape, &known);
                         exprs.select(is_inside, read, padding)
                     })
                 }
@@ -176,8 +173,7 @@ impl Builder<'_> {
     /// Emits a copy to a slot of a log: of a value, or of the window of it that starts at `origin`.
     pub fn write_slot(&mut self, log: TensorId, slot: Slot, value: TensorId, origin: Option<&[Size]>) -> TensorId {
         let (Tensor { element, shape, .. }, tensor) = (self.func.tensors[log].clone(), self.func.twin(log));
-        let (mut stage, at) =
-            (Stage { axes: all_of(&shape[1..]), place: self.place, ..Stage::default() }, bare(shape.len() - 1));
+        let (mut stage, at) = (stage_over(&shape[1..], self.place), bare(shape.len() - 1));
         let mut exprs = self.exprs(&mut stage.body);
         let read = match origin {
             Some(origin) => {

@@ -74,10 +74,7 @@ impl Builder<'_> {
             let counts = self.exprs(&mut term.stage.body).is_nonnegative(&(hi - lo - Size::axis(axis) - 1));
             return self.add_term(self.confined(term, axis, widest, counts), of, so_far);
         }
-        let so_far = so_far.unwrap_or_else(|| {
-            let zeros = self.new_adjoint(of);
-            self.zeros(zeros)
-        });
+        let so_far = so_far.unwrap_or_else(|| self.zero_adjoint(of));
         let used = term.stage.body.axes_used(AxisSet::EMPTY);
         let outer: AxisSet =
             [&lo, &hi].iter().map(|end| end.data().map_or(end.axes(), |id| used[id.index()])).collect();

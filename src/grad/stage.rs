@@ -3,12 +3,12 @@
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
-use super::build::{Builder, all_of, bare, output, parallel_part};
+use super::build::{Builder, bare, output, parallel_part, stage_over};
 use super::term::Flow;
 use crate::base::ScalarType::{I32, I64};
 use crate::base::{Size, read_type};
 use crate::tc::{
-    Axis, Binary, Combiner, Compare, ExprId, Node, Op, Output, Reduction, Scatter, Sort, Stage, Subscript, TensorId,
+    Binary, Combiner, Compare, ExprId, Node, Op, Output, Reduction, Scatter, Sort, Stage, Subscript, TensorId,
 };
 
 /// A stage that writes less than this share of a tensor is differentiated without a pass over the rest.
@@ -173,7 +173,7 @@ impl Builder<'_> {
             return self.store(stage, Output { tensor: cleared, base: Some(adjoint), value, ..written.clone() });
         }
         // As a map of the whole, it joins whatever is added to it next.
-        let ranges = self.ranges(&Stage { axes: all_of(&shape), ..Stage::default() });
+        let ranges = self.ranges(&stage_over(&shape, self.place));
         let rooms =
             stage.ranges().into_iter().take(rank).flat_map(|(axis, range)| [-range.first + axis, range.last - axis]);
         let rooms = rooms.filter(|room| !room.is_nonnegative(&ranges)).collect_vec();
@@ -211,8 +211,7 @@ impl Builder<'_> {
         sort.positions = Some(positions);
         let (last, at) = (shape.len() - 1, bare(shape.len()));
         shape[last] = shape[last].at_most(sort.hi.at_most(sort.rows(self.func).1) - sort.lo.at_least(0));
-        let axes: Vec<Axis> = all_of(&shape);
-        let mut stage = Stage { axes, place: sort.place, ..Stage::default() };
+        let mut stage = stage_over(&shape, sort.place);
         let mut exprs = self.exprs(&mut stage.body);
         let from = [&at[..last], &[Subscript::Data(exprs.load(positions, &at))]].concat();
         let (read, flow) = (exprs.load(sort.input, &from), Flow::of(exprs.load(seed, &at)));
