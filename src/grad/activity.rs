@@ -1,4 +1,4 @@
-//! Which values need adjoints: those that depend on what is differentiated by, and that what is differentiated depends on.
+//! Which values need adjoints: for `grad(L, W)`, those on a path from `W` to `L` along which a gradient flows.
 
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,11 +30,11 @@ pub fn sources(body: &Body, id: ExprId) -> SmallVec<[ExprId; 4]> {
 
 /// The tensors that a gradient flows back to from an output.
 fn slopes_of(stage: &Stage, output: &Output) -> Vec<TensorId> {
-    let (mut found, mut seen, mut open) =
-        (Vec::from_iter(output.base), vec![false; stage.body.len()], vec![output.value]);
     if !stage.body[output.value].ty.is_float() {
         return Vec::new();
     }
+    let mut found = Vec::from_iter(output.base);
+    let (mut seen, mut open) = (vec![false; stage.body.len()], vec![output.value]);
     while let Some(id) = open.pop() {
         if std::mem::replace(&mut seen[id.index()], true) {
             continue;

@@ -31,6 +31,7 @@ const BLOCK_ELEMENTS: f64 = (1 << 18) as f64;
 /// A last dimension up to this long, such as the coordinates of a point, would leave lanes idle.
 const SHORT: i64 = 4;
 
+/// The tensor that a stage with one output writes.
 fn result(stage: &Stage) -> TensorId {
     stage.outputs[0].tensor
 }
@@ -117,6 +118,7 @@ impl Builder<'_> {
         Some(found.into_iter().chain([rows]).collect())
     }
 
+    /// Whether a stage has one output, and writes all of it.
     fn is_simple(&self, stage: &Stage) -> bool {
         matches!(&stage.outputs[..], [one] if self.is_whole(stage, one))
     }
@@ -170,15 +172,7 @@ impl Builder<'_> {
             }
         }
 
-        // A sum may round differently this time, so whatever could be compared with it is computed again too.
-        let (mut again, mut changed) = (Vec::new(), large.clone());
-        for stage in forward {
-            let is_sum = stage.reductions.iter().any(|reduction| reduction.combiner == Combiner::Add);
-            if large.contains(&result(stage)) || (!is_sum && stage.inputs().any(|input| changed.contains(&input))) {
-                changed.insert(result(stage));
-                again.push(Op::Stage((*stage).clone()));
-            }
-        }
+        let mut again = to_recompute(forward, large);
         let defined: FxHashSet<_> =
             again.iter().flat_map(Op::defines).chain(parts.backward.iter().map(result)).collect();
         edit::prune(&mut again, parts.backward.iter().flat_map(Stage::inputs), false);
@@ -197,9 +191,8 @@ impl Builder<'_> {
         let extent = &self.func.tensors[seed].shape[dimension];
         let mut rows = Rows { extent: extent.clone(), most: 1, ..Rows::default() };
         let first = stages.iter().find(|stage| result(stage) == seed).or(stages.first())?;
-        let position =
-            self.func.tensors[result(first)].shape.get(dimension).filter(|own| *own == extent).map(|_| dimension)?;
-        rows.dimensions.insert(result(first), position);
+        (self.func.tensors[result(first)].shape.get(dimension) == Some(extent)).then_some(())?;
+        rows.dimensions.insert(result(first), dimension);
         while rows.axes.len() < stages.len() {
             let known = rows.axes.len();
             for stage in &stages {
@@ -295,7 +288,8 @@ impl Builder<'_> {
         so_far: Option<TensorId>,
         moves: bool,
     ) -> TensorId {
-        let (axis, mut written, mut stage) = (rows.axes[&result(stage)], stage.outputs[0].clone(), stage.clone());
+        let axis = rows.axes[&result(stage)];
+        let (mut written, mut stage) = (stage.outputs[0].clone(), stage.clone());
         let moved = |size: &Size| size.replace(Symbol::Axis(axis as u32), &(Size::axis(axis) + start));
         stage.rebuild(moved, |body, _, mut expr, place| {
             if let Node::Load(load) = &mut expr.node
@@ -348,7 +342,8 @@ impl Builder<'_> {
     /// How many of a tensor's last dimensions come first in a block of it: one, if it is too short for a vector.
     /// Only the innermost loop `moves` any.
     fn moved_forward(&self, tensor: TensorId, moves: bool) -> usize {
-        matches!(&self.func.tensors[tensor].shape[..], [_, _, .., last] if moves && last.as_constant().is_some_and(|n| n <= SHORT)).into()
+        let [_, _, .., last] = &self.func.tensors[tensor].shape[..] else { return 0 };
+        usize::from(moves && last.as_constant().is_some_and(|extent| extent <= SHORT))
     }
 
     /// Emits a copy of a block into its place.
@@ -362,6 +357,20 @@ impl Builder<'_> {
         let (value, tensor) = (self.exprs(&mut stage.body).load(part, &from), self.func.twin(whole));
         self.store(stage, Output { base: Some(whole), ..output(tensor, to, value) })
     }
+}
+
+/// The stages of the forward pass that write some large tensors, and those that must be run again with them.
+fn to_recompute(forward: &[&Stage], large: &FxHashSet<TensorId>) -> Vec<Op> {
+    // A sum may round differently this time, so whatever could be compared with it is computed again too.
+    let (mut again, mut changed) = (Vec::new(), large.clone());
+    for stage in forward {
+        let is_sum = stage.reductions.iter().any(|reduction| reduction.combiner == Combiner::Add);
+        if large.contains(&result(stage)) || (!is_sum && stage.inputs().any(|input| changed.contains(&input))) {
+            changed.insert(result(stage));
+            again.push(Op::Stage((*stage).clone()));
+        }
+    }
+    again
 }
 
 /// For each operation, whether it is a start, or `takes` what an earlier one that is marked `gives`.

@@ -22,6 +22,8 @@ const SMALL_LOG: f64 = (4 << 20) as f64;
 const LEAST_SAVING: f64 = 2.0;
 /// A count of steps with more atoms than this is that of a segment already. Its root would have eight times as many.
 const MAX_COUNT_WEIGHT: usize = 12;
+/// The root of an unknown count is taken from the tangents at this many roots: 1, 4, 16 and so on.
+const TANGENTS: u32 = 8;
 
 impl Builder<'_> {
     /// Emits the adjoint of a loop, and gives what is to stand in the place of the loop.
@@ -45,8 +47,8 @@ impl Builder<'_> {
         let starts = carried.iter().map(|carried| carried.result).chain(read.iter().copied());
         let starts = starts.map(|value| self.adjoint_or_zeros(value)).collect_vec();
         let (mut forward, count) = self.aside(|this| is_counted.then(|| this.count_steps(&mut each)));
-        let (inits, original) =
-            (each.carried.iter().map(|carried| (carried.before, carried.init)).collect(), each.clone());
+        let inits = each.carried.iter().map(|carried| (carried.before, carried.init)).collect();
+        let original = each.clone();
         let ends = match count {
             _ if each.is_branch() => {
                 forward.push(Op::For(each));
@@ -123,7 +125,10 @@ pub fn state_for(each: &For, values: impl IntoIterator<Item = TensorId>) -> Vec<
 fn about_sqrt(count: &Size) -> Size {
     match count.as_constant() {
         Some(count) => count.max(1).isqrt().into(),
-        None => Size::least((0..8).map(|power| 4i64.pow(power)).map(|root| count.floor_div(2 * root) + (root + 1) / 2)),
+        None => {
+            let roots = (0..TANGENTS).map(|power| 4i64.pow(power));
+            Size::least(roots.map(|root| count.floor_div(2 * root) + (root + 1) / 2))
+        }
     }
 }
 
@@ -165,12 +170,8 @@ impl Backward<'_> {
                     let mut kept = Vec::new();
                     for (carried, &value) in part.carried.iter_mut().zip(values) {
                         if state.contains(carried) {
-                            kept.push(builder.write_slot(
-                                logs[kept.len()],
-                                &|_| Subscript::Exact(segment.clone()),
-                                value,
-                                None,
-                            ));
+                            let log = logs[kept.len()];
+                            kept.push(builder.write_slot(log, &|_| Subscript::Exact(segment.clone()), value, None));
                         }
                         (carried.init, carried.result) = (value, builder.func.twin(value));
                     }
@@ -229,20 +230,17 @@ impl Backward<'_> {
         [first, end]: [&Size; 2],
         adjoints: &[TensorId],
     ) -> Vec<TensorId> {
-        builder.repeat(
-            (&format!("{}_back", self.each.name), end - first, false),
-            adjoints,
-            |builder, back, adjoints| {
-                let at = end - back - 1;
-                self.if_it_ran(builder, &at, adjoints, |builder, adjoints| {
-                    let read = |(record, &log): (&Record, &TensorId)| {
-                        (record.saved, builder.read_slot(log, &|_| Subscript::Exact(&at - first), record.saved))
-                    };
-                    let inputs = self.records.iter().zip(logs).map(read).collect();
-                    builder.run_step(self.each, self.step, inputs, &at, adjoints)
-                })
-            },
-        )
+        let name = format!("{}_back", self.each.name);
+        builder.repeat((&name, end - first, false), adjoints, |builder, back, adjoints| {
+            let at = end - back - 1;
+            self.if_it_ran(builder, &at, adjoints, |builder, adjoints| {
+                let read = |(record, &log): (&Record, &TensorId)| {
+                    (record.saved, builder.read_slot(log, &|_| Subscript::Exact(&at - first), record.saved))
+                };
+                let inputs = self.records.iter().zip(logs).map(read).collect();
+                builder.run_step(self.each, self.step, inputs, &at, adjoints)
+            })
+        })
     }
 
     /// Emits what is to be done only if the loop got to some step.

@@ -91,7 +91,8 @@ pub fn expand(func: &mut Func, requests: &[Request]) -> Result<(), Diagnostic> {
 /// There are weights for each position in `of`, which counts the results and then the `inout` parameters, and a
 /// gradient for each parameter in `by`. Both come with their names.
 pub fn vjp(func: &Func, of: &[(usize, String)], by: &[(usize, String)]) -> Result<Func, Diagnostic> {
-    let (mut func, returned) = (func.clone(), func.returned().collect_vec());
+    let returned = func.returned().collect_vec();
+    let mut func = func.clone();
     func.name.push_str("_vjp");
     edit::ungroup(&mut func.body);
     let mut named = |like: TensorId, name: &String| {
@@ -130,7 +131,7 @@ struct Level {
     links: Vec<(TensorId, TensorId)>,
 }
 
-/// The blocks around the first stand-in, outermost first, and the values in copies of loops that other stand-ins define.
+/// The blocks around the first stand-in, outermost first, and what other stand-ins define in the copies of loops.
 fn take_apart(func: &mut Func, request: &Request, pending: &[Request]) -> (Vec<Level>, FxHashSet<TensorId>) {
     let holds = |op: &Op| op.stages().iter().any(|stage| stage.outputs[0].tensor == request.by[0].1);
     let (mut levels, mut unknown) = (Vec::new(), FxHashSet::default());
@@ -160,6 +161,7 @@ fn take_apart(func: &mut Func, request: &Request, pending: &[Request]) -> (Vec<L
     }
 }
 
+/// Undoes [`take_apart`], with `inner` in the place of the stand-ins.
 fn put_together(levels: Vec<Level>, mut inner: Vec<Op>) -> Vec<Op> {
     for Level { around, mut earlier, later, .. } in levels.into_iter().rev() {
         earlier.extend(inner.into_iter().chain(later));
@@ -171,6 +173,7 @@ fn put_together(levels: Vec<Level>, mut inner: Vec<Op>) -> Vec<Op> {
     inner
 }
 
+/// Replaces the stand-ins of one request by its backward pass. `pending` is that request and all that follow it.
 fn expand_one(func: &mut Func, request: &Request, pending: &[Request]) -> Result<(), Diagnostic> {
     let mut builder = Builder::new(func, request.place);
     let whole = Graph::of_slopes(&builder.func.body);

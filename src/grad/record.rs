@@ -121,14 +121,11 @@ impl Builder<'_> {
                 node => body.add(node, expr.ty, place),
             });
         });
-        let origin = |window: Window| Some(window.into_iter().map(|(first, _)| first).collect());
-        Some(
-            windows
-                .into_iter()
-                .zip(saved)
-                .map(|(window, saved)| Record { value, saved, origin: origin(window) })
-                .collect(),
-        )
+        let record = |(window, saved): (Window, TensorId)| {
+            let origin = window.into_iter().map(|(first, _)| first).collect();
+            Record { value, saved, origin: Some(origin) }
+        };
+        Some(windows.into_iter().zip(saved).map(record).collect())
     }
 
     /// The box around what a read takes in one step, as the symbols in `ranges` vary.
@@ -172,7 +169,8 @@ impl Builder<'_> {
 
     /// Emits a copy to a slot of a log: of a value, or of the window of it that starts at `origin`.
     pub fn write_slot(&mut self, log: TensorId, slot: Slot, value: TensorId, origin: Option<&[Size]>) -> TensorId {
-        let (Tensor { element, shape, .. }, tensor) = (self.func.tensors[log].clone(), self.func.twin(log));
+        let Tensor { element, shape, .. } = self.func.tensors[log].clone();
+        let tensor = self.func.twin(log);
         let (mut stage, at) = (stage_over(&shape[1..], self.place), bare(shape.len() - 1));
         let mut exprs = self.exprs(&mut stage.body);
         let read = match origin {

@@ -6,8 +6,8 @@
 //!     reverse that step, and pop its checkpoint
 //! }
 //! ```
-//! While the stack has room for every step, each is run once more. Beyond that the checkpoints thin out, as in Griewank's
-//! binomial scheme ("Achieving logarithmic growth of temporal and spatial complexity in reverse automatic
+//! While the stack has room for every step, each is run once more. Beyond that the checkpoints thin out, as in
+//! Griewank's binomial scheme ("Achieving logarithmic growth of temporal and spatial complexity in reverse automatic
 //! differentiation", 1992): a stack of `s` serves about `s * s / 2` steps with two more runs of each.
 
 use itertools::Itertools;

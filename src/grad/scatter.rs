@@ -92,8 +92,8 @@ impl Builder<'_> {
     fn walk_range(&mut self, term: &Term, axis: usize, of: TensorId, so_far: TensorId) -> TensorId {
         let Axis { name, lo, hi, .. } = &term.stage.axes[axis];
         let [first, end] = [(lo, "next"), (hi, "end")].map(|(bound, word)| {
-            let (mut stage, scalar) =
-                (parallel_part(&term.stage), self.tensor(format!("{name}_{word}"), I64, Vec::new()));
+            let scalar = self.tensor(format!("{name}_{word}"), I64, Vec::new());
+            let mut stage = parallel_part(&term.stage);
             stage.axes.clear();
             let value = self.exprs(&mut stage.body).integer(bound);
             self.store(stage, output(scalar, Vec::new(), value))

@@ -33,6 +33,7 @@ pub fn unrounded(stage: &Stage) -> ExprId {
     }
 }
 
+/// A stage's one output as a fold, if it is one. `late` says which nodes need the result of a reduction.
 fn as_fold(stage: &Stage, late: &[bool]) -> Option<Fold> {
     let value = unrounded(stage);
     let reduction = |id: ExprId| {

@@ -81,7 +81,7 @@ impl Exprs<'_> {
         }
     }
 
-    /// Likewise, but zero if the first is zero and a singular one would make that NaN.
+    /// The product of some factors, but zero if the first is zero and a singular one would make that NaN.
     pub fn seeded_product(&mut self, factors: &[Factor]) -> ExprId {
         let product = self.product(factors);
         if !factors.iter().any(|factor| factor.is_singular) {
@@ -190,6 +190,7 @@ impl Term {
     }
 }
 
+/// A term with the nodes that it needs of a stage added to `body`, and what `exact` gives for each exact expression.
 fn copied(
     old: &Stage,
     at: &[Subscript],
