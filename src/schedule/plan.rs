@@ -184,6 +184,16 @@ pub enum Step {
 }
 
 impl Step {
+    /// The nest, if it is one.
+    pub(super) fn as_nest(&self) -> Option<&Nest> {
+        if let Step::Nest(nest) = self { Some(&**nest) } else { None }
+    }
+
+    /// The same, to change it.
+    pub(super) fn as_nest_mut(&mut self) -> Option<&mut Nest> {
+        if let Step::Nest(nest) = self { Some(&mut **nest) } else { None }
+    }
+
     /// The nests in it, in order.
     pub fn nests(&self) -> Vec<&Nest> {
         match self {
@@ -220,6 +230,16 @@ impl Span {
     /// The values `lo..lo + len`.
     pub fn new(lo: Size, len: Size) -> Span {
         Span { lengths: len.as_constant().map(|len| vec![len.max(0)]), most: len.clone(), lo, len }
+    }
+
+    /// The values `lo..end`, which are a part of these and so keep their bound.
+    pub(super) fn part(&self, lo: Size, end: Size) -> Span {
+        Span { most: self.most.clone(), ..Span::new(lo.clone(), end - lo) }
+    }
+
+    /// The part of it that lies in a range.
+    pub(super) fn within(&self, range: &Interval) -> Span {
+        self.part(self.lo.at_least(&range.first), (&self.lo + &self.len).at_most(&range.last + 1))
     }
 
     /// One of the pieces of some width that this is cut into.

@@ -10,6 +10,11 @@ pub fn bare(axes: impl IntoIterator<Item = usize>) -> Vec<Subscript> {
     axes.into_iter().map(|axis| Subscript::Exact(Size::axis(axis))).collect()
 }
 
+/// The dimension of an output whose subscript is just an axis.
+pub fn dimension_along(output: &Output, axis: usize) -> Option<usize> {
+    output.subscripts.iter().position(|one| one.exact() == Some(&Size::axis(axis)))
+}
+
 /// An output that is known to be in bounds.
 pub fn plain_output(tensor: TensorId, subscripts: Vec<Subscript>, value: ExprId) -> Output {
     Output { tensor, base: None, subscripts, unproved: 0, value, scatter: None }

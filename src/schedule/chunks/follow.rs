@@ -64,8 +64,7 @@ impl Splitter<'_> {
         let is_light = stage.reductions.is_empty() || stage.parallel_rank() == 1;
         let suits = (&ours.lo, &ours.hi) == (&theirs.lo, &theirs.hi)
             && is_light
-            && self.chunks.of(stage).is_none()
-            && !self.chunks.is_partial(stage.outputs[0].tensor)
+            && self.is_uncut(stage)
             && stage.axes.len() < 64
             && (points / 2.0..=points * fitted::HEAVIEST_FOLLOWED).contains(&self.guess.points(stage))
             && self.guess.extents(reduction)[read as usize] >= fitted::FEWEST_FOLLOWING_CHUNKS;
@@ -99,8 +98,7 @@ impl Splitter<'_> {
                 dimension
                     .is_some_and(|at| reads.all(|load| load.subscripts[at] == Subscript::Exact(Size::axis(summed))))
             };
-            let is_whole = self.chunks.of(stage).is_none() && !self.chunks.is_partial(stage.outputs[0].tensor);
-            (is_whole && stage.outputs.iter().all(is_in_step)).then_some(())?;
+            (self.is_uncut(stage) && stage.outputs.iter().all(is_in_step)).then_some(())?;
             let mut others = fixed_lengths(reduction)?;
             let length = others.remove(summed);
             let points = others.into_iter().product::<Size>().at_least(1);
@@ -113,6 +111,11 @@ impl Splitter<'_> {
             return Some(Leader { position, chunking: Chunking { axis: row + 1, width }, chunks });
         }
         None
+    }
+
+    /// Whether a stage neither runs in chunks nor writes partial results.
+    fn is_uncut(&self, stage: &Stage) -> bool {
+        self.chunks.of(stage).is_none() && !self.chunks.is_partial(stage.outputs[0].tensor)
     }
 
     /// Moves each pass along rows ahead of a neighbouring one down the same columns, so that the second can follow it.

@@ -57,6 +57,6 @@ pub fn narrow(
     let [firsts, ends] = bounds;
     let lo = Size::least(firsts).floor_div(width) * width;
     let end = (Size::greatest(ends).ceil_div(width) * width).at_most(&whole.len);
-    job.spans[demand.axis] = Some(Span { most: whole.most, ..Span::new(lo.clone(), end - lo) });
+    job.spans[demand.axis] = Some(whole.part(lo, end));
     Some(steps)
 }

@@ -25,7 +25,7 @@ struct Region {
 /// Has the contractions among the steps of a tile fetch for the tile that `counter` steps to, unless they
 /// already fetch their weights.
 pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess, machine: &Machine) {
-    let nests = body.iter().filter_map(|step| if let Step::Nest(nest) = step { Some(&**nest) } else { None });
+    let nests = body.iter().filter_map(Step::as_nest);
     if nests.clone().any(|nest| !nest.next_panels.is_empty()) {
         return;
     }
@@ -43,7 +43,7 @@ pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess, machine: &Machine)
     regions.sort_by(|a, b| bytes(b).total_cmp(&bytes(a)));
     regions.truncate(MAX_REGIONS);
 
-    let hosts = body.iter_mut().filter_map(|step| if let Step::Nest(nest) = step { Some(&mut **nest) } else { None });
+    let hosts = body.iter_mut().filter_map(Step::as_nest_mut);
     let mut hosts = hosts.filter(|nest| nest.stage.is_contraction()).collect_vec();
     let bursts: f64 = hosts.iter().map(|nest| guess.value(&register_tiles(nest))).sum();
     let mut before = Size::constant(0);

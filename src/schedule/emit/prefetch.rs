@@ -15,8 +15,7 @@ use crate::tc::{Guess, Load, Subscript, all_exact};
 
 /// Adds prefetches to the nests of a tile. `counter` steps to the next tile.
 pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess, machine: &Machine) {
-    let mut nests: Vec<&mut Nest> =
-        body.iter_mut().filter_map(|step| if let Step::Nest(nest) = step { Some(&mut **nest) } else { None }).collect();
+    let mut nests: Vec<&mut Nest> = body.iter_mut().filter_map(Step::as_nest_mut).collect();
     // From a cache, the processor's own prefetcher keeps up. But it rests while built-ins run, and a far cache with it.
     let is_idle = machine.has_far_cache && nests.iter().any(|nest| calls_in_each_lane(nest));
     let near_bytes = if is_idle { fitted::SURELY_UNCACHED * machine.l2_bytes } else { machine.cached_bytes };

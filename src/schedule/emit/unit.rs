@@ -11,7 +11,7 @@ use crate::base::{Size, Symbol};
 use crate::schedule::buffers::{blank_view, tile_layout};
 use crate::schedule::job::operands::{Pack, loads_in, read_packed};
 use crate::schedule::job::{Job, Tensors};
-use crate::schedule::plan::{ScatterPart, Span, Step, View};
+use crate::schedule::plan::{Span, Step, View};
 use crate::schedule::search::tiled::{TiledUnit, of_job};
 use crate::schedule::search::unit::{Member, Unit};
 use crate::schedule::search::{Blocking, Context};
@@ -66,7 +66,7 @@ pub fn steps(cx: &Context, workspace: &mut Workspace, tiled: TiledUnit) -> Vec<S
     }
     workspace.release_scratch();
     if let Some((part, _)) = &part {
-        confine_to_part(&mut body, part);
+        body.iter_mut().filter_map(Step::as_nest_mut).for_each(|nest| nest.part = Some(part.clone()));
     }
     if let Some((innermost, _)) = counters.last() {
         prefetch::add(&mut body, *innermost, &cx.guess, &cx.target.machine);
@@ -82,14 +82,6 @@ fn confine_to_block(job: &mut Job, blocking: &Blocking, counter: Symbol) -> Span
     job.spans[blocking.axis] = Some(whole.tile(&counter.into(), &blocking.width));
     job.extents[blocking.axis] *= blocking.share;
     Span::new(0.into(), whole.len.ceil_div(&blocking.width).at_least(1))
-}
-
-fn confine_to_part(steps: &mut [Step], part: &ScatterPart) {
-    for step in steps {
-        if let Step::Nest(nest) = step {
-            nest.part = Some(part.clone());
-        }
-    }
 }
 
 fn has_no_points(job: &Job) -> bool {

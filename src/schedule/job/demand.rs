@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Job, Tensors};
 use crate::base::{AxisSet, ScalarType, Size};
-use crate::schedule::stages::{add_cast, plain_output};
+use crate::schedule::stages::{add_cast, dimension_along, plain_output};
 use crate::tc::sharing::Reach;
 use crate::tc::{Axis, Binary, Combiner, Compare, Node, Reduction, Stage, Subscript, TensorId};
 
@@ -69,7 +69,7 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], tensors: &Tensors) {
 fn deciding_readers(jobs: &[Job], at: usize, axis: usize, found: &[Option<(usize, Vec<usize>)>]) -> Option<Vec<usize>> {
     let mut readers = Vec::new();
     for output in &jobs[at].stage.outputs {
-        let dimension = output.subscripts.iter().position(|one| one.exact() == Some(&Size::axis(axis)))?;
+        let dimension = dimension_along(output, axis)?;
         for (later, job) in jobs.iter().enumerate().skip(at + 1) {
             for (_, load) in job.stage.loads().filter(|(_, load)| load.tensor == output.tensor) {
                 let is_along = |own: usize| load.subscripts[dimension].exact() == Some(&Size::axis(own));

@@ -14,7 +14,12 @@ use crate::schedule::plan::Views;
 use crate::tc::{Axis, Guess, Node, Stage, Subscript};
 
 /// A stage with so many axes gets no more.
-pub const MAX_AXES: usize = 12;
+const MAX_AXES: usize = 12;
+
+/// Whether a stage covers a box, is no scatter, and has room for one more axis.
+pub fn can_split(stage: &Stage) -> bool {
+    stage.axes.iter().all(|axis| axis.length().is_some()) && !stage.is_scatter() && stage.axes.len() < MAX_AXES
+}
 
 /// A stage with each such axis split, if it has any. A read that only reshapes needs no split.
 pub fn without_divisions(stage: &Stage, views: &Views) -> Option<Stage> {
@@ -25,8 +30,7 @@ pub fn without_divisions(stage: &Stage, views: &Views) -> Option<Stage> {
 }
 
 fn split_axes(stage: &Stage) -> Option<Stage> {
-    let is_box = stage.axes.iter().all(|axis| axis.length().is_some());
-    (is_box && !stage.is_scatter() && stage.axes.len() < MAX_AXES).then_some(())?;
+    can_split(stage).then_some(())?;
     let (axis, period) = (0..stage.parallel_rank()).find_map(|axis| Some((axis, longest_period(stage, axis)?)))?;
     let split = split(stage, axis, &period)?;
     Some(split_axes(&split).unwrap_or(split))
@@ -36,8 +40,7 @@ fn split_axes(stage: &Stage) -> Option<Stage> {
 pub fn in_whole_periods(stage: &Stage, views: impl FnOnce() -> Views, guess: &Guess) -> Option<[Stage; 2]> {
     let rank = stage.parallel_rank();
     (0..rank).find(|&axis| !periods(stage, axis).is_empty())?;
-    let is_box = stage.axes.iter().all(|axis| axis.length().is_some());
-    (is_box && !stage.is_scatter() && stage.axes.len() < MAX_AXES).then_some(())?;
+    can_split(stage).then_some(())?;
     let mut stage = stage.clone();
     join_dimensions(&mut stage, &views(), &|_| false);
 

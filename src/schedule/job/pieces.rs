@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::base::size::{Atom, Interval, Ranges};
 use crate::base::{Size, Symbol};
 use crate::schedule::fitted;
-use crate::schedule::plan::{Nest, Span, Views};
+use crate::schedule::plan::{Nest, Views};
 use crate::schedule::route::small_step;
 use crate::tc::{Guess, Node, Stage};
 
@@ -185,13 +185,10 @@ pub fn part(nest: &Nest, piece: &Ranges) -> Nest {
 /// Leaves a nest only its points that lie in a range.
 pub fn confine(nest: &mut Nest, axis: usize, range: &Interval) {
     if let Some(span) = &mut nest.spans[axis] {
-        let lo = span.lo.at_least(&range.first);
-        let end = (&span.lo + &span.len).at_most(&range.last + 1);
-        *span = Span { most: span.most.clone(), ..Span::new(lo.clone(), end - lo) };
+        *span = span.within(range);
     }
     // What lies past the end of a piece is another's.
-    nest.stage
-        .outputs
-        .iter()
-        .for_each(|output| _ = nest.views.entry(output.tensor).and_modify(|view| view.slack = false));
+    for output in &nest.stage.outputs {
+        nest.views.entry(output.tensor).and_modify(|view| view.slack = false);
+    }
 }

@@ -17,6 +17,7 @@ use crate::base::{AxisSet, Builtin, ScalarType, Size, Symbol};
 use crate::schedule::fitted;
 use crate::schedule::plan::Span;
 use crate::schedule::route::small_step;
+use crate::schedule::stages::dimension_along;
 use crate::tc::sharing::Reach;
 use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Load, Node, Reduction, Stage, TensorId};
 
@@ -67,7 +68,7 @@ impl Skip {
                 _ => lo = (-reach - 1).at_most(&end - 1).at_least(lo),
             }
         }
-        Span { most: span.most.clone(), ..Span::new(lo.clone(), end - lo) }
+        span.part(lo, end)
     }
 
     /// Leaves a job the part of its range that a step needs.
@@ -173,7 +174,7 @@ fn spread(
                 job.skip = Some(Skip { is_counted: !stage.reductions.iter().all(repeats), ..skip });
             }
             for output in stage.outputs.iter().filter(|output| known[output.value.index()].is_level()) {
-                let dimension = output.subscripts.iter().position(|one| one.exact() == Some(&Size::axis(axis)));
+                let dimension = dimension_along(output, axis);
                 levels.extend(dimension.map(|dimension| (output.tensor, (dimension, known[output.value.index()]))));
             }
         }
@@ -183,7 +184,7 @@ fn spread(
         let later = &jobs[at + 1..];
         let unneeded = |axis: &usize| {
             job.stage.outputs.iter().all(|output| {
-                let dimension = output.subscripts.iter().position(|one| one.exact() == Some(&Size::axis(*axis)));
+                let dimension = dimension_along(output, *axis);
                 let skips = |reader: &Job, load: &Load| {
                     // An update in place passes on what it skips, so that is still needed.
                     let is_updated =

@@ -34,10 +34,9 @@ pub fn split(func: &mut Func, _: &Guess) {
 /// A stage that sums over packed integers, with each reduction axis split by the constants that divide it.
 pub fn in_digits(stage: &Stage) -> Option<Stage> {
     let sums = stage.reductions.iter().all(|reduction| reduction.combiner == Combiner::Add);
-    let is_box = stage.axes.iter().all(|axis| axis.length().is_some()) && stage.axes.len() < digits::MAX_AXES;
     let is_packed = |ty: ScalarType| !ty.is_float() && ty.bytes() <= 4;
     let has_packed = stage.loads().any(|(id, _)| is_packed(stage.body[id].ty));
-    (sums && is_box && has_packed && !stage.is_scatter()).then_some(())?;
+    (sums && has_packed && digits::can_split(stage)).then_some(())?;
     let mut reduced = stage.parallel_rank()..stage.axes.len();
     let (axis, period) = reduced.find_map(|axis| Some((axis, longest_period(stage, axis)?)))?;
     let split = digits::split(stage, axis, &period.into())?;

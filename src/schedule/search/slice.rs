@@ -36,12 +36,7 @@ impl Slice {
     /// Confines a stage of the loop.
     pub fn confine(&self, job: &mut Job) {
         let track = &self.tracks[&job.stage.outputs[0].tensor];
-        let lo = self.span.lo.at_least(&track.positions.first);
-        let end = (&self.span.lo + &self.span.len).at_most(&track.positions.last + 1);
-        let part = match track.positions == self.whole {
-            true => self.span.clone(),
-            false => Span { most: self.span.most.clone(), ..Span::new(lo.clone(), end - lo) },
-        };
+        let part = if track.positions == self.whole { self.span.clone() } else { self.span.within(&track.positions) };
         job.spans[track.axis] = Some(Span { lo: part.lo - &track.shift, ..part });
         job.extents[track.axis] = self.length;
     }

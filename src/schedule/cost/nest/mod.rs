@@ -192,10 +192,16 @@ impl<'a> NestCost<'a> {
             && (shape.copies.count == 1 || points <= in_flight && !self.takes_factors_by_lane(shape))
     }
 
+    /// Whether some sum fuses the product that is its term with the addition.
+    fn fuses_a_product(&self) -> bool {
+        self.profile.job.stage.reductions.iter().any(|reduction| reduction.contract)
+    }
+
     /// Whether a tile's rows load several terms' factors at once. Its loop is then unrolled already, and needs no copies.
     fn takes_factors_by_lane(&self, shape: TileShape) -> bool {
-        let is_product = self.profile.job.stage.reductions.iter().any(|reduction| reduction.contract);
-        self.profile.target.multiplies_by_lane() && is_product && shape.columns.count.min(shape.rows.count) > 1
+        self.profile.target.multiplies_by_lane()
+            && self.fuses_a_product()
+            && shape.columns.count.min(shape.rows.count) > 1
     }
 
     /// The vector registers that the innermost loop of a reduction needs.
@@ -206,7 +212,6 @@ impl<'a> NestCost<'a> {
         let is_unchanged = |axes: &&AxisSet| long.count > 1 && long.axis.is_some_and(|axis| !axes.contains(axis));
         let held = self.operands.iter().filter(is_unchanged).count() * short.count;
         // A factor that comes from a lane stays too, for the terms in its other lanes.
-        let is_product = self.profile.job.stage.reductions.iter().any(|reduction| reduction.contract);
         let held = held + if self.takes_factors_by_lane(shape) { long.count - 1 } else { 0 };
         let at_each_point = self.terms.last().map_or(0.0, |(_, work)| work.compute);
         let most = fitted::MOST_TEMPORARIES;
@@ -214,7 +219,7 @@ impl<'a> NestCost<'a> {
         // Sums that each fuse a product of operands need room only for those that move, as a complex product's four do.
         if at_each_point == self.accumulators as f64
             && self.accumulators >= self.operands.len()
-            && is_product
+            && self.fuses_a_product()
             && held > 0
         {
             temporaries = temporaries.min(self.operands.iter().filter(|axes| !is_unchanged(axes)).count() as f64);
