@@ -5,8 +5,8 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::plan::{Nest, Schedule, Span, Step, Variant};
-use crate::base::Size;
 use crate::base::size::MAX_BOUND;
+use crate::base::{Size, Symbol};
 use crate::tc::DotKind;
 
 impl fmt::Display for Schedule {
@@ -61,8 +61,8 @@ impl Schedule {
                 }
                 Step::Tiles { counters, body, .. } if counters.is_empty() => self.steps(f, body, depth)?,
                 Step::Tiles { counters, body, .. } => {
-                    let each = |(symbol, count): &(_, Size)| {
-                        format!("{} in 0:{}", self.show(&Size::from(*symbol as crate::base::Symbol)), self.show(count))
+                    let each = |(symbol, count): &(Symbol, Size)| {
+                        format!("{} in 0:{}", self.show(&Size::from(*symbol)), self.show(count))
                     };
                     let how = if step.is_parallel() { "in parallel" } else { "on one thread" };
                     writeln!(f, "{indent}{how}, for {}", counters.iter().map(each).join(", "))?;

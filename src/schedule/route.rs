@@ -9,11 +9,13 @@ use crate::tc::{ExprId, Load, Stage, Subscript, all_exact};
 
 /// The lanes of a subscript differ from its first by less than this, wherever they are tested in 32 bits.
 pub const LANE_REACH: i64 = 1 << 29;
+/// The most lanes of any vector: the bytes of the widest.
+const MAX_LANES: u64 = 64;
 
 /// The step of an expression along an axis, if it is linear there and stays within [`LANE_REACH`] over a vector.
 pub fn small_step(size: &Size, axis: usize) -> Option<i64> {
     let step = step(size, axis)?.as_constant()?;
-    (step.unsigned_abs() < LANE_REACH as u64 / 64).then_some(step)
+    (step.unsigned_abs() < LANE_REACH as u64 / MAX_LANES).then_some(step)
 }
 
 /// The step of an expression along an axis, if it is the same everywhere.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::base::{Place, ScalarType, Size};
+use crate::base::{Place, ScalarType, Size, read_type};
 use crate::tc::{Axis, Body, Compare, ExprId, Func, Load, Node, Output, Stage, Subscript, Tensor, TensorId};
 
 /// Some axes as subscripts.
@@ -22,7 +22,7 @@ pub fn plain_output(tensor: TensorId, subscripts: Vec<Subscript>, value: ExprId)
 
 /// Adds a load that is known to be in bounds.
 pub fn add_load(body: &mut Body, tensor: TensorId, element: ScalarType, subscripts: Vec<Subscript>) -> ExprId {
-    let ty = if element.is_float() && element.bytes() == 2 { ScalarType::F32 } else { element };
+    let ty = read_type(element);
     body.add(Node::Load(Load { tensor, subscripts, padding: None, unproved: 0 }), ty, Place::default())
 }
 

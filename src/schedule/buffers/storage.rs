@@ -10,7 +10,7 @@ use super::lifetimes::Lifetimes;
 use crate::base::{Size, Symbol};
 use crate::schedule::stages::{copy_part, ends_loop};
 use crate::tc::sharing::whole_output;
-use crate::tc::{Carried, For, Func, Op, Output, Param, Stage, Subscript, TensorId};
+use crate::tc::{Carried, For, Func, Group, Op, Output, Param, Stage, Subscript, TensorId};
 
 /// A buffer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -45,7 +45,7 @@ impl Storage {
     }
 
     /// The buffer that one stands for.
-    pub fn resolve(&self, mut slot: SlotId) -> SlotId {
+    fn resolve(&self, mut slot: SlotId) -> SlotId {
         while let Slot::Same(other) = self.slots[slot] {
             slot = other;
         }
@@ -198,11 +198,7 @@ impl Pass<'_> {
             match op {
                 Op::Group(mut group) if matches!(group.body[..], [Op::For(_)]) => {
                     for op in self.ops(std::mem::take(&mut group.body), around) {
-                        done.push(if let Op::For(_) = op {
-                            Op::Group(crate::tc::Group { body: vec![op] })
-                        } else {
-                            op
-                        });
+                        done.push(if let Op::For(_) = op { Op::Group(Group { body: vec![op] }) } else { op });
                     }
                 }
                 Op::For(sequence) => self.sequence(sequence, &mut done),
@@ -299,7 +295,6 @@ impl Pass<'_> {
     }
 
     fn sequence(&mut self, mut sequence: For, done: &mut Vec<Op>) {
-        let first_new = self.storage.slots.next_key();
         let mut mains = Vec::new();
         for carried in &mut sequence.carried {
             if !self.is_spent(carried.init) {
@@ -313,7 +308,8 @@ impl Pass<'_> {
             self.put(carried.before, during);
             mains.push((main, during));
         }
-        let first_inner = self.storage.slots.next_key().max(first_new);
+        let first_inner = self.storage.slots.next_key();
+        // The clock of `uses` ticks once as a loop opens, and twice as it closes.
         self.now += 1;
         let body = std::mem::take(&mut sequence.body);
         let mut body = self.ops(body, Some(&sequence));

@@ -57,8 +57,8 @@ impl Splitter<'_> {
         // Each output is cut along its first dimension, which is where every read must have the same axis.
         let along = |output| whole_output(self.func, stage, output)?.first().copied();
         let written = stage.outputs.iter().map(along).all_equal_value().ok()??;
-        let reads = stage.outputs.iter().flat_map(reads_of).map(|load| load.subscripts[0].exact()?.as_symbol());
-        let Symbol::Axis(read) = { reads }.all_equal_value().ok()?? else { return None };
+        let mut reads = stage.outputs.iter().flat_map(reads_of).map(|load| load.subscripts[0].exact()?.as_symbol());
+        let Symbol::Axis(read) = reads.all_equal_value().ok()?? else { return None };
         let ours = &reduction.axes[read as usize];
         let theirs = &stage.axes[written];
         let is_light = stage.reductions.is_empty() || stage.parallel_rank() == 1;

@@ -54,7 +54,8 @@ impl Splitter<'_> {
         let rank = tensor.shape.len();
         let count = count * runs;
         let [empty, full] = [(); 2].map(|()| self.partial(&tensor.name, tensor.element, tensor.shape.clone(), &count));
-        (cut.outputs[0].base, cut.outputs[0].tensor) = (Some(empty), full);
+        cut.outputs[0].base = Some(empty);
+        cut.outputs[0].tensor = full;
         self.chunks.stages.insert(full, chunking);
         cut.outputs[0].subscripts.push(Subscript::Exact(Size::axis(0)));
 

@@ -11,7 +11,8 @@ use crate::tc::{ExprId, Func, Load, Node, Stage, Subscript, Tensor, TensorId};
 /// The subscripts of its other dimensions must use no axis.
 fn copy_of(func: &mut Func, load: &Load, kept: &[usize], suffix: &str) -> Stage {
     let source = &func.tensors[load.tensor];
-    let (name, element) = (format!("{} ({suffix})", source.name), read_type(source.element));
+    let name = format!("{} ({suffix})", source.name);
+    let element = read_type(source.element);
     let shape = kept.iter().map(|&dimension| source.shape[dimension].clone()).collect();
     let tensor = func.tensors.push(Tensor { name, element, shape });
     let mut copy = Stage { axes: all_of(&func.tensors[tensor]), ..Stage::default() };

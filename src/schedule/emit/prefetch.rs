@@ -11,7 +11,7 @@ use crate::schedule::fitted;
 use crate::schedule::plan::{Nest, Step, View};
 use crate::schedule::route::small_step;
 use crate::schedule::search::Context;
-use crate::tc::{Guess, Load, Subscript, all_exact};
+use crate::tc::{Guess, Load, all_exact};
 
 /// Adds prefetches to the nests of a tile. `counter` steps to the next tile.
 pub fn add(body: &mut [Step], counter: Symbol, guess: &Guess, machine: &Machine) {
@@ -65,16 +65,16 @@ fn streams(nest: &Nest, writes: bool) -> impl Iterator<Item = (&View, Size)> {
     let outputs = nest.stage.outputs.iter().filter(move |_| writes).map(|output| (output.tensor, &output.subscripts));
     reads.chain(outputs).filter_map(|(tensor, subscripts)| {
         let view = &nest.views[&tensor];
-        let address =
-            view.address(subscripts.iter().map(Subscript::exact).map(|one| one.cloned()).collect::<Option<Vec<_>>>()?);
+        let address = view.address(all_exact(subscripts)?);
         let consecutive = small_step(&address, nest.tile.vector?) == Some(view.element.bytes() as i64);
         (consecutive && moving_axes(nest).is_subset(address.axes())).then_some((view, address))
     })
 }
 
+/// The axes of a nest whose length is not just 1.
 fn moving_axes(nest: &Nest) -> AxisSet {
     let long = |axis: &usize| nest.spans[*axis].as_ref().is_none_or(|span| span.len != 1.into());
-    AxisSet::from_iter((0..nest.spans.len()).filter(long))
+    AxisSet::below(nest.spans.len()).filter(long)
 }
 
 /// For each long axis of `other`, the axis of `nest` with the same span, if the two cover one box the same way.
@@ -86,7 +86,8 @@ fn correspondence(nest: &Nest, other: &Nest) -> Option<Vec<Option<usize>>> {
         let own = free
             .iter()
             .find(|&own| nest.spans[own].is_some() && nest.spans[own] == other.spans[axis] && vectors(own))?;
-        (free, axes[axis]) = (free - AxisSet::of(own), Some(own));
+        free = free - AxisSet::of(own);
+        axes[axis] = Some(own);
     }
     free.is_empty().then_some(axes)
 }

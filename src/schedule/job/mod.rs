@@ -55,7 +55,6 @@ pub struct Job {
     pub is_regrouped: bool,
     /// The job that must run before it in each tile, if [`offset`] has changed its sum.
     pub excess: Option<Box<Job>>,
-
     /// The axes whose loops it shares with other jobs.
     pub shared: AxisSet,
     /// The pieces that it is cut into, if any.
@@ -80,7 +79,6 @@ impl Job {
     /// A map over a box.
     pub fn map(stage: Stage, spans: Vec<Span>, extents: Vec<f64>, when: Vec<Size>) -> Job {
         let spans = spans.into_iter().map(Some).collect();
-        let pieces = Vec::new();
         Job {
             stage,
             spans,
@@ -92,7 +90,7 @@ impl Job {
             is_regrouped: false,
             excess: None,
             shared: AxisSet::EMPTY,
-            pieces,
+            pieces: Vec::new(),
             whole: None,
         }
     }

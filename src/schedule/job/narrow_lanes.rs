@@ -37,7 +37,8 @@ pub fn in_narrow_lanes(nest: &Nest, tensors: &Tensors, limits: &Limits, target: 
     (may_suit(stage, nest.tile.lanes, target) && !nest.spans.contains(&None)).then_some(())?;
     let (bytes, narrowed) = narrowed(stage, &nest.views, axis, &tensors.values(stage, limits))?;
 
-    let [mut main, mut rest] = [Nest { stage: narrowed, narrow: Some(bytes), ..nest.clone() }, nest.clone()];
+    let mut main = Nest { stage: narrowed, narrow: Some(bytes), ..nest.clone() };
+    let mut rest = nest.clone();
     let is_reduced = stage.axes[axis].reduced;
     for (tensor, view) in main.views.iter_mut().filter(|(_, view)| view.element == ScalarType::Bool) {
         if !is_reduced || stage.loads().any(|(_, load)| load.tensor == *tensor) {
@@ -45,7 +46,8 @@ pub fn in_narrow_lanes(nest: &Nest, tensors: &Tensors, limits: &Limits, target: 
         }
     }
     main.tile.lanes = target.vector_bytes() / bytes;
-    (main.tile.unroll[axis], rest.tile.unroll[axis]) = (nest.tile.unroll[axis].min(2), 1);
+    main.tile.unroll[axis] = nest.tile.unroll[axis].min(2);
+    rest.tile.unroll[axis] = 1;
     let span = nest.spans[axis].as_ref()?;
     let lanes = main.tile.lanes as i64;
     let lengths = |part: &dyn Fn(i64) -> Option<i64>| {

@@ -4,16 +4,16 @@
 //! need the same values. In `C(m, n) +=! exp(A(m, k)) * B(n, k)` they are `exp(A(m, k))` and `B(n, k)`.
 
 use cranelift_entity::EntityRef;
+use itertools::Itertools;
 
 use super::{Access, Job, by_distance, reductions_by_distance};
+use crate::base::{AxisSet, ScalarType, Size, Symbol, read_type};
 use crate::schedule::fitted;
 use crate::schedule::plan::{Span, Views};
 use crate::schedule::route::small_step;
 use crate::schedule::stages::{add_load, bare, plain_output};
-
-use crate::base::{AxisSet, ScalarType, Size, Symbol};
 use crate::tc::bounds::certain_depths;
-use crate::tc::{Axis, Body, ExprId, Load, Node, Stage, Subscript, TensorId, all_exact};
+use crate::tc::{Axis, Body, ExprId, Load, MAX_RANK, Node, Stage, Subscript, TensorId, all_exact};
 
 /// Stands for a subscript as it is before its clamps.
 const UNCLAMPED: Symbol = Symbol::Local(u32::MAX);
@@ -95,13 +95,14 @@ pub fn operands(job: &Job, used: &[AxisSet], accesses: &[Access]) -> Vec<Operand
         let nodes = (0..body.len()).filter(|&at| inside[at]).map(ExprId::new).collect();
         let movable = job.spans.iter().all(Option::is_some)
             && (!fallible[node.index()] || certain[node.index()].is_some())
-            && !(expr.ty.is_float() && expr.ty.bytes() == 2)
-            && axes.len() < 32;
+            && read_type(expr.ty) == expr.ty
+            && axes.len() < MAX_RANK;
         found.push(Operand { node, axes, nodes, window: window(body, node), movable });
     }
     found
 }
 
+/// The load that a node is, but for casts, if it reads a sliding window whose whole image may be packed.
 fn window(body: &Body, mut node: ExprId) -> Option<ExprId> {
     while let Node::Cast(inner) = body[node].node {
         node = inner;
@@ -277,9 +278,7 @@ impl Pack {
             |body, _, expr, place| body.add(expr.node, expr.ty, place),
         );
         stage.outputs.iter_mut().for_each(|output| output.subscripts = bare(0..own_spans.len()));
-        let name = |size: &Size| {
-            size.axes().iter().map(|axis| &consumer.stage.axes[axis].name[..]).collect::<Vec<_>>().join("+")
-        };
+        let name = |size: &Size| size.axes().iter().map(|axis| &consumer.stage.axes[axis].name).join("+");
         stage.axes =
             self.subscripts.iter().zip(&own_spans).map(|(size, span)| Axis::up_to(name(size), &span.most)).collect();
         // An access that the consumer never runs may be out of bounds.

@@ -235,10 +235,7 @@ fn moving_guard(job: &Job) -> Option<(Guard, Span)> {
         let inside = guards_of(body, &expr.node)?;
         let axes: AxisSet = inside.iter().map(Size::axes).collect();
         let axis = axes.iter().max_by(|a, b| job.extents[*a].total_cmp(&job.extents[*b]))?;
-        let moves = |size: &Size| {
-            size.any_symbol(|symbol| matches!(symbol, Symbol::Step(_)))
-                && small_step(size, axis).is_some_and(|step| step.abs() == 1)
-        };
+        let moves = |size: &Size| size.has_steps() && small_step(size, axis).is_some_and(|step| step.abs() == 1);
         let inside = inside.iter().filter_map(|size| widest(job, size, axis)).filter(moves);
         let guard: Guard = inside.map(|size| size.replace(Symbol::Axis(axis as u32), &Size::axis(0))).collect();
         (!guard.is_empty() && job.extents[axis] >= fitted::SHORTEST_MOVING_GUARD).then_some(())?;

@@ -66,7 +66,8 @@ impl Transposition {
 
     /// The map as two: one that fills a buffer for each read, and one that reads those.
     pub fn staged(&self, job: &Job, tensors: &mut Tensors) -> [Job; 2] {
-        let (stage, rank) = (&job.stage, job.stage.axes.len());
+        let stage = &job.stage;
+        let rank = stage.axes.len();
         let shape: Vec<Size> = job.spans.iter().flatten().map(|span| span.most.clone()).collect();
         let buffer = |access: &Access| {
             let name = format!("{} (transposed)", tensors.views[&access.tensor].name);

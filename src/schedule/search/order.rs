@@ -34,8 +34,6 @@ pub fn parallel(profile: &Profile, tile: &RegisterTile) -> Vec<usize> {
     if !job.stage.reductions.is_empty() {
         // Inside the loops that its operands do not share, a tile finds them in cache.
         order.sort_by_key(|&axis| (Some(axis) == tile.vector, tile.unroll[axis] > 1));
-    } else if tile.vector.is_none() {
-        order.sort_by_key(|&axis| tile.unroll[axis] > 1);
     } else if let Some(vector) = tile.vector {
         let reads = profile.accesses.iter().filter(|access| access.is_read());
         let read_across = reads.clone().count() > 0 && reads.clone().all(|access| !access.is_consecutive(vector));
@@ -43,6 +41,8 @@ pub fn parallel(profile: &Profile, tile: &RegisterTile) -> Vec<usize> {
             true => (tile.unroll[axis] > 1 && axis != vector, axis == vector),
             false => (axis == vector, tile.unroll[axis] > 1),
         });
+    } else {
+        order.sort_by_key(|&axis| tile.unroll[axis] > 1);
     }
     let ordered = job.ordered_axes();
     order
