@@ -85,6 +85,25 @@ fn outermost_first(stage: &Stage, axes: Range<usize>) -> Vec<usize> {
     axes.sorted_by_key(|&axis| widest.and_then(|load| dimension(load, axis))).collect()
 }
 
+/// Which of some axes to cut: at best into the `wanted` number of chunks, and otherwise into the `first` number.
+fn axis_to_cut(stage: &Stage, axes: Range<usize>, extents: &[f64], first: i64, wanted: f64) -> Option<usize> {
+    let axes = outermost_first(stage, axes);
+    let find = |test: &dyn Fn(usize) -> bool| axes.iter().copied().find(|&axis| test(axis));
+    let from = |axis: usize| axes.iter().skip_while(|other| **other != axis).map(|&one| extents[one]).product::<f64>();
+    let for_all = find(&|axis| extents[axis] >= wanted && from(axis) / wanted >= fitted::SHORTEST_CHUNK_RUN);
+    let for_first = find(&|axis| extents[axis] >= first as f64);
+    let axis = for_first.filter(|&axis| extents[axis] >= wanted).or(for_all).or(for_first);
+    let axis = axis.or(axes.iter().copied().max_by_key(|&axis| extents[axis] as i64))?;
+    // The chunks of an axis that slides would each read their neighbours' edges, but that beats parting short rows.
+    let slides = |axis: usize| !stage.slides_along(axis).is_empty();
+    let apart = find(&|axis| !slides(axis) && extents[axis] >= fitted::FEWEST_CHUNKS_APART);
+    let is_row = |load: &Load| load.subscripts.last().is_some_and(|last| last.axes().contains(axis));
+    let parts_rows = stage.loads().all(|(_, load)| is_row(load)) && extents[axis] / wanted < fitted::SHORTEST_CHUNK_ROW;
+    let apart = apart.filter(|&other| slides(axis) && Some(&other) != axes.last());
+    let apart = apart.or(find(&|axis| parts_rows && extents[axis] >= fitted::FEWEST_CHUNKS_APART));
+    Some(apart.unwrap_or(axis))
+}
+
 /// The length of each axis, unless one depends on another, on data or on a loop.
 fn fixed_lengths(stage: &Stage) -> Option<Vec<Size>> {
     let fixed = |axis: &Axis| axis.length().filter(|length| !length.has_steps());
@@ -156,23 +175,7 @@ impl Splitter<'_> {
         let points: f64 = extents.iter().product();
         let long = fitted::LONG_CHUNK_POINTS.max(fitted::POINTS_PER_PARTIAL * self.guess.value(partials));
         let wanted = (points / long).clamp(first as f64, fitted::MOST_CHUNKS as f64);
-        let axes = outermost_first(stage, axes);
-        let find = |test: &dyn Fn(usize) -> bool| axes.iter().copied().find(|&axis| test(axis));
-        let from =
-            |axis: usize| axes.iter().skip_while(|other| **other != axis).map(|&one| extents[one]).product::<f64>();
-        let for_all = find(&|axis| extents[axis] >= wanted && from(axis) / wanted >= fitted::SHORTEST_CHUNK_RUN);
-        let for_first = find(&|axis| extents[axis] >= first as f64);
-        let axis = for_first.filter(|&axis| extents[axis] >= wanted).or(for_all).or(for_first);
-        let axis = axis.or(axes.iter().copied().max_by_key(|&axis| extents[axis] as i64))?;
-        // The chunks of an axis that slides would each read their neighbours' edges, but that beats parting short rows.
-        let slides = |axis: usize| !stage.slides_along(axis).is_empty();
-        let apart = find(&|axis| !slides(axis) && extents[axis] >= fitted::FEWEST_CHUNKS_APART);
-        let is_row = |load: &Load| load.subscripts.last().is_some_and(|last| last.axes().contains(axis));
-        let parts_rows =
-            stage.loads().all(|(_, load)| is_row(load)) && extents[axis] / wanted < fitted::SHORTEST_CHUNK_ROW;
-        let apart = apart.filter(|&other| slides(axis) && Some(&other) != axes.last());
-        let apart = apart.or(find(&|axis| parts_rows && extents[axis] >= fitted::FEWEST_CHUNKS_APART));
-        let axis = apart.unwrap_or(axis);
+        let axis = axis_to_cut(stage, axes, &extents, first, wanted)?;
 
         let length = stage.axes[axis].length()?.at_least(0);
         let across = points / extents[axis];

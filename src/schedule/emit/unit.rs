@@ -41,29 +41,7 @@ pub fn steps(cx: &Context, workspace: &mut Workspace, tiled: TiledUnit) -> Vec<S
     let mut shared = tiling.shared.iter().copied();
     let ready = members.iter().map(|member| emitter.shared_packs(member, &mut shared, &mut steps)).collect_vec();
     emitter.workspace.next_step();
-    let mut body = Vec::new();
-    let shared_blocks = RowBlocks::of(cx, &members);
-    let mut common = None;
-    for (member, ready) in members.iter().zip(ready) {
-        let mut job = loops.part_of(&member.job, &member.reaches, &cx.guess);
-        let finding = demand::narrow(emitter.workspace, &mut emitter.tensors, &loops, &cx.guess, member, &mut job);
-        body.extend(finding.into_iter().flatten());
-        emitter.lay_out_locals(member, &job);
-        let blocking = shared_blocks.as_ref().map(|all| &all.blockings[usize::from(common.is_some())]);
-        let Some(blocking) = blocking.or(member.blocking.as_ref()) else {
-            body.extend(emitter.member(member, job, &ready, None));
-            continue;
-        };
-        let name = format!("{}_block", job.stage.axes[blocking.axis].name);
-        let (symbol, mut steps) = common.take().unwrap_or_else(|| (emitter.workspace.local(name), Vec::new()));
-        let span = confine_to_block(&mut job, blocking, symbol);
-        steps.extend(emitter.member(member, job, &ready, member.blocking.as_ref().map(|_| symbol)));
-        shared_blocks.iter().filter(|_| member.blocking.is_some()).for_each(|blocks| blocks.join(&mut steps));
-        match member.blocking {
-            Some(_) => body.push(Step::Repeat { symbol, span, condition: None, body: steps }),
-            None => common = Some((symbol, steps)),
-        }
-    }
+    let mut body = emitter.tile(&members, ready, &loops);
     workspace.release_scratch();
     if let Some((part, _)) = &part {
         body.iter_mut().filter_map(Step::as_nest_mut).for_each(|nest| nest.part = Some(part.clone()));
@@ -118,6 +96,36 @@ impl Emitter<'_, '_> {
             ready.extend(batch.into_iter().zip(filler.packed));
         }
         ready
+    }
+
+    /// The steps of one tile. `ready` holds, for each member, the packs that are filled already.
+    fn tile(&mut self, members: &[Member], ready: Vec<Vec<(&Pack, TensorId)>>, loops: &TileLoops) -> Vec<Step> {
+        let cx = self.cx;
+        let mut body = Vec::new();
+        let shared_blocks = RowBlocks::of(cx, members);
+        // The counter and the steps of a loop over blocks that the next member will join.
+        let mut common = None;
+        for (member, ready) in members.iter().zip(ready) {
+            let mut job = loops.part_of(&member.job, &member.reaches, &cx.guess);
+            let finding = demand::narrow(self.workspace, &mut self.tensors, loops, &cx.guess, member, &mut job);
+            body.extend(finding.into_iter().flatten());
+            self.lay_out_locals(member, &job);
+            let blocking = shared_blocks.as_ref().map(|all| &all.blockings[usize::from(common.is_some())]);
+            let Some(blocking) = blocking.or(member.blocking.as_ref()) else {
+                body.extend(self.member(member, job, &ready, None));
+                continue;
+            };
+            let name = format!("{}_block", job.stage.axes[blocking.axis].name);
+            let (symbol, mut steps) = common.take().unwrap_or_else(|| (self.workspace.local(name), Vec::new()));
+            let span = confine_to_block(&mut job, blocking, symbol);
+            steps.extend(self.member(member, job, &ready, member.blocking.as_ref().map(|_| symbol)));
+            shared_blocks.iter().filter(|_| member.blocking.is_some()).for_each(|blocks| blocks.join(&mut steps));
+            match member.blocking {
+                Some(_) => body.push(Step::Repeat { symbol, span, condition: None, body: steps }),
+                None => common = Some((symbol, steps)),
+            }
+        }
+        body
     }
 
     /// Gives a member's local outputs room for the part that a tile computes.

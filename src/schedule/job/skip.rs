@@ -142,18 +142,26 @@ fn spread(
     local: impl Fn(TensorId) -> bool,
     in_step: Option<IsSame>,
 ) {
-    let skip = |at: usize, axis: usize| {
-        let own = |cut: u32| reaches[at].get(cut as usize).map_or(axis, |reach| reach.axis);
-        let own = |symbol| if let Symbol::Axis(cut) = symbol { Some(Size::axis(own(cut))) } else { None };
-        Skip { axis, inside: guard.iter().map(|size| size.substitute(&own)).collect(), is_counted: false }
-    };
+    skip_level_terms(jobs, reaches, &guard, &range, in_step);
+    skip_unread_results(jobs, reaches, &guard, &range, local, in_step);
+}
+
+/// A guard in terms of the axes of a job that has these `reaches`, and shrinks along `axis`.
+fn own_skip(guard: &[Size], reaches: &[Reach], axis: usize) -> Skip {
+    let own = |cut: u32| reaches.get(cut as usize).map_or(axis, |reach| reach.axis);
+    let own = |symbol| if let Symbol::Axis(cut) = symbol { Some(Size::axis(own(cut))) } else { None };
+    Skip { axis, inside: guard.iter().map(|size| size.substitute(&own)).collect(), is_counted: false }
+}
+
+/// Gives a skip to each job whose terms beyond a guard vanish or are all the same.
+fn skip_level_terms(jobs: &mut [Job], reaches: &[Vec<Reach>], guard: &[Size], range: &Span, in_step: Option<IsSame>) {
     // For each tensor with a level part: the dimension, and what is known there.
     let mut levels: FxHashMap<TensorId, (usize, Outside)> = FxHashMap::default();
     for (at, job) in jobs.iter_mut().enumerate() {
-        let free = |axis: &usize| is_free(job, &reaches[at], *axis, &range);
+        let free = |axis: &usize| is_free(job, &reaches[at], *axis, range);
         for axis in job.all_axes().iter().filter(free).collect::<Vec<_>>() {
             let stage = &job.stage;
-            let skip = skip(at, axis);
+            let skip = own_skip(guard, &reaches[at], axis);
             let known = outside(job, &skip, &levels);
             let vanishes = |one: &Reduction| {
                 one.combiner == Combiner::Add && matches!(known[one.term.index()], Outside::Zero | Outside::Vanishes)
@@ -179,6 +187,17 @@ fn spread(
             }
         }
     }
+}
+
+/// Gives a skip to each job whose results beyond a guard are `local`, and are skipped by all their readers.
+fn skip_unread_results(
+    jobs: &mut [Job],
+    reaches: &[Vec<Reach>],
+    guard: &[Size],
+    range: &Span,
+    local: impl Fn(TensorId) -> bool,
+    in_step: Option<IsSame>,
+) {
     for at in (0..jobs.len()).rev() {
         let job = &jobs[at];
         let later = &jobs[at + 1..];
@@ -199,9 +218,9 @@ fn spread(
                     })
             })
         };
-        let free = |axis: &usize| is_free(job, &reaches[at], *axis, &range);
+        let free = |axis: &usize| is_free(job, &reaches[at], *axis, range);
         if let Some(axis) = job.stage.parallel_axes().iter().filter(free).find(unneeded) {
-            jobs[at].skip = Some(skip(at, axis));
+            jobs[at].skip = Some(own_skip(guard, &reaches[at], axis));
         }
     }
 }

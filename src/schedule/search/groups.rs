@@ -25,6 +25,19 @@ pub fn partition(cx: &Context, stages: &[&Stage]) -> Vec<TiledUnit> {
     {
         return together.into_iter().collect();
     }
+    let (ends, outgrows) = places_to_part(cx, stages, &locals);
+    let parts = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
+    let apart = parts.flat_map(|(start, end)| partition(cx, &stages[start..end])).collect_vec();
+    let penalty = if outgrows { fitted::APART_AND_OUTGROWING } else { fitted::APART };
+    let price_apart = apart.iter().map(score).sum::<f64>() * penalty + spilling(cx, &locals);
+    match together {
+        Some(unit) if cx.advice.together.unwrap_or_else(|| score(&unit) <= price_apart) => vec![unit],
+        _ => apart,
+    }
+}
+
+/// The positions at which some stages may be parted, and whether each stores a temporary that outgrows those around it.
+fn places_to_part(cx: &Context, stages: &[&Stage], locals: &FxHashSet<TensorId>) -> (Vec<usize>, bool) {
     // A contraction wants tiles of its own shape. What lies between two of them may still share loops.
     let contracts = |at: usize| {
         let extents = cx.guess.extents(stages[at]);
@@ -37,7 +50,7 @@ pub fn partition(cx: &Context, stages: &[&Stage]) -> Vec<TiledUnit> {
         ends.extend(1..stages.len());
     }
     // Sooner than store a temporary that outgrows the tensors around it, cut only where none is alive.
-    let large = outgrowing(cx, stages, &locals);
+    let large = outgrowing(cx, stages, locals);
     let stores_large = |&end: &usize| large.iter().any(|life| life.contains(&(end - 1)));
     let outgrows = ends.iter().all(stores_large);
     ends.retain(|end| outgrows || !stores_large(end));
@@ -48,15 +61,7 @@ pub fn partition(cx: &Context, stages: &[&Stage]) -> Vec<TiledUnit> {
     };
     let usual = ends.iter().map(alive).sorted_by(f64::total_cmp).nth((ends.len() - 1) / 2).unwrap_or_default();
     ends.retain(|end| alive(end) <= fitted::OUTGROWING * usual.max(fitted::SMALL_TEMPORARY));
-
-    let parts = [0].into_iter().chain(ends).chain([stages.len()]).tuple_windows();
-    let apart = parts.flat_map(|(start, end)| partition(cx, &stages[start..end])).collect_vec();
-    let penalty = if outgrows { fitted::APART_AND_OUTGROWING } else { fitted::APART };
-    let price_apart = apart.iter().map(score).sum::<f64>() * penalty + spilling(cx, &locals);
-    match together {
-        Some(unit) if cx.advice.together.unwrap_or_else(|| score(&unit) <= price_apart) => vec![unit],
-        _ => apart,
-    }
+    (ends, outgrows)
 }
 
 /// What a unit costs as a loop of its own.
