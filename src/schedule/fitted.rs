@@ -87,7 +87,7 @@ pub const SHORT_REDUCTION: f64 = 128.0;
 /// But never more than this many times as much.
 pub const MOST_EPILOGUE_WEIGHT: f64 = 8.0;
 
-// Register tiles (`cost/nest.rs`, `search/registers.rs`).
+// Register tiles (`cost/nest/mod.rs`, `search/registers.rs`).
 
 /// Entering and leaving a loop.
 pub const LOOP_CYCLES: f64 = 4.0;
@@ -113,7 +113,7 @@ pub const PER_COPY: f64 = 0.002;
 pub const BODY_BUDGET: f64 = 260.0;
 /// Two chains of built-ins may have this many between them, since one alone mostly waits. Two normal draws fit.
 pub const PAIR_BUDGET: f64 = 1000.0;
-/// The same for a map with several rows, which needs them all to transpose or to share loads.
+/// The most instructions for a map with several rows, which needs them all to transpose or to share loads.
 pub const ROWS_BUDGET: f64 = 4.0 * BODY_BUDGET;
 /// And for a map with one row, which gains little by unrolling.
 pub const ROW_BUDGET: f64 = BODY_BUDGET / 2.0;
@@ -148,37 +148,17 @@ pub const MARGIN: f64 = 0.995;
 /// The most rows of a transposed tile: more would not fit in registers.
 pub const MOST_TRANSPOSED_ROWS: usize = 16;
 
-// Waits for memory in a register tile (`cost/stalls.rs`).
+// Waits for memory in a register tile (`cost/nest/stalls.rs`).
 
 /// Rows this many bytes apart use few of a cache's sets, and defeat its prefetcher.
 pub const FAR_BYTES: f64 = 512.0;
 /// Rows that are a multiple of this many bytes apart meet in the same few sets.
 pub const ALIASING_BYTES: i64 = 1024;
-/// Such a transposition goes through a buffer with rows of this many bytes: enough for the prefetcher to start on.
-pub const STAGED_BYTES: f64 = 512.0;
-/// And with this many of them, so that it fits in the first-level cache.
-pub const STAGED_ROWS: f64 = 64.0;
-/// With fewer rows or columns than this, most lanes of its vectors would be idle.
-pub const FEWEST_STAGED_ROWS: f64 = 16.0;
-/// Filling the buffer may take this share of the cycles of the map without it, which leaves some for reading it back.
-pub const STAGED_FILL_SHARE: f64 = 0.85;
-/// A loop of this many steps gains by a transposed copy of what each reads across its rows.
-pub const STEPS_THAT_REPAY_TURNING: f64 = 3.0;
-/// Shorter rows than this are read as channels are, with no gather, and need no such copy.
-pub const SHORTEST_TURNED: f64 = 8.0;
-/// At most this share of each dimension may be copied and then not read.
-pub const WIDEST_TURNED_BORDER: f64 = 0.25;
-/// A step of a loop with fewer points than this gains less by running in place than it pays to set rows aside.
-pub const LEAST_POINTS_IN_PLACE: f64 = 4096.0;
-/// The same where threads may share the step: a column that is set aside comes from the caches of all of them.
-pub const LEAST_SHARED_POINTS_IN_PLACE: f64 = 160_000.0;
-/// What is set aside has at most this many elements for each that is written, so that its copy is cheap.
-pub const LARGEST_SHARE_ASIDE: f64 = 1.0 / 16.0;
 /// Rows this many bytes apart are streams of their own to the prefetcher.
 pub const STREAM_BYTES: f64 = 2048.0;
 /// The share of a tile's time that each further stream adds.
 pub const PER_STREAM: f64 = 0.06;
-/// The share that each further vector adds, if its lanes are rows. On a Zen 5, two took 1.2 to 1.4 times as long as one.
+/// The share that each further vector adds, if its lanes are rows. On a Zen 5, two take 1.2 to 1.4 times as long.
 pub const PER_VECTOR_OF_ROWS: f64 = 0.3;
 /// The share that a number of rows adds if it is no power of two, since the other nests of a tile must fit it.
 pub const ODD_ROWS: f64 = 0.15;
@@ -226,6 +206,29 @@ pub const ROW_PREFETCH_BYTES: i64 = 2048;
 pub const NEXT_TILE_SHARE: f64 = 0.3;
 /// A register tile asks for at most this many of its lines: more would wait for each other.
 pub const LONGEST_BURST: f64 = 48.0;
+
+// Transpositions and copies (`job/staging.rs`, `copies/`).
+
+/// A transposition that goes through a buffer has rows of this many bytes: enough for the prefetcher to start on.
+pub const STAGED_BYTES: f64 = 512.0;
+/// And this many of them, so that the buffer fits in the first-level cache.
+pub const STAGED_ROWS: f64 = 64.0;
+/// With fewer rows or columns than this, most lanes of its vectors would be idle.
+pub const FEWEST_STAGED_ROWS: f64 = 16.0;
+/// Filling the buffer may take this share of the cycles of the map without it, which leaves some for reading it back.
+pub const STAGED_FILL_SHARE: f64 = 0.85;
+/// A loop of this many steps gains by a transposed copy of what each reads across its rows.
+pub const STEPS_THAT_REPAY_TURNING: f64 = 3.0;
+/// Shorter rows than this are read as channels are, with no gather, and need no such copy.
+pub const SHORTEST_TURNED: f64 = 8.0;
+/// At most this share of each dimension may be copied and then not read.
+pub const WIDEST_TURNED_BORDER: f64 = 0.25;
+/// A step of a loop with fewer points than this gains less by running in place than it pays to set rows aside.
+pub const LEAST_POINTS_IN_PLACE: f64 = 4096.0;
+/// The same where threads may share the step: a column that is set aside comes from the caches of all of them.
+pub const LEAST_SHARED_POINTS_IN_PLACE: f64 = 160_000.0;
+/// What is set aside has at most this many elements for each that is written, so that its copy is cheap.
+pub const LARGEST_SHARE_ASIDE: f64 = 1.0 / 16.0;
 
 // Caches.
 
@@ -312,6 +315,8 @@ pub const SMALL_KEPT_BYTES: f64 = 256.0 * 1024.0;
 pub const MOST_KEPT: f64 = (128 << 20) as f64;
 /// The same for packs of integers and of narrow floats.
 pub const MOST_KEPT_NARROW: f64 = (8 << 20) as f64;
+/// The fewest elements in a slice of a constant for which a packed copy is kept. Padding would dwarf a smaller one.
+pub const SMALLEST_KEPT_SLICE: f64 = 1024.0;
 /// A byte is summed by itself, to allow dots of four, if it serves this many points. That takes as long as 8 of them.
 pub const REUSE_FOR_SHIFT: f64 = 32.0;
 
@@ -405,7 +410,7 @@ pub const SPILLING: f64 = 4.0;
 /// A shared axis shorter than this is not tried as the vector axis of a whole group.
 pub const SHORTEST_SHARED_VECTOR: f64 = 4.0;
 
-// Chunks (`chunks.rs`).
+// Chunks (`chunks/`).
 
 /// A chunk has at least this many points, so that it is worth a task.
 pub const CHUNK_POINTS: f64 = 32768.0;
@@ -532,6 +537,3 @@ pub const SHORT_ROW_CHUNKS: i64 = 2;
 pub const SORTED_IN_A_TASK: f64 = 2048.0;
 /// Roughly the cycles that an element takes to sort. It takes one to pass over.
 pub const SORT_CYCLES: i64 = 8;
-
-/// The fewest elements in a slice of a constant for which a packed copy is kept. Padding would dwarf a smaller one.
-pub const SMALLEST_KEPT_SLICE: f64 = 1024.0;

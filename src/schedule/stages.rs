@@ -79,7 +79,7 @@ pub fn reductions_into(stage: &Stage, tensors: &[TensorId], subscripts: &[Subscr
 }
 
 /// The second half: its outputs alone, with `result` making a node for each reduction's result. The caller may give
-/// it reductions of its own afterwards, and then compacts it.
+/// it reductions of its own afterwards.
 pub fn epilogue(stage: &Stage, mut result: impl FnMut(&mut Body, usize) -> ExprId) -> Stage {
     let mut stage = stage.clone();
     stage.axes.truncate(stage.parallel_rank());

@@ -1,9 +1,11 @@
-//! Transposes a tensor first if its rows lie across those that a stage writes, and the stage is a poor place to turn them:
-//! it runs at every step of a loop, or it is a scatter, whose rows are written one at a time.
+//! Transposes a tensor first if its rows lie across those that a stage writes, and the stage is a poor place to turn
+//! them: it runs at every step of a loop, or it is a scatter, whose rows are written one at a time.
 //!
 //! ```text
-//! before:  for t { Y(i, j) = f(Y(i, j), A(j, i)) }       after:  T(i, j) = A(j, i)    for t { Y(i, j) = f(Y(i, j), T(i, j)) }
+//! before:  for t { Y(i, j) = f(Y(i, j), A(j, i)) }
+//! after:   T(i, j) = A(j, i)    for t { Y(i, j) = f(Y(i, j), T(i, j)) }
 //! ```
+//! Legal when the loop does not change the tensor, and the read is known to be in bounds.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -78,7 +80,7 @@ impl Pass<'_> {
         border.is_some_and(|border| border as f64 <= fitted::WIDEST_TURNED_BORDER * self.guess.value(extent))
     }
 
-    /// If a map reads a whole tensor across the rows that it writes, an order of its dimensions in which it would follow them.
+    /// If a map reads a whole tensor across the rows that it writes, an order of its dimensions that follows them.
     fn order_for(&self, stage: &Stage, load: &Load) -> Option<Vec<usize>> {
         (stage.reductions.is_empty() && load.unproved == 0).then_some(())?;
         let axes = load.bare_axes().filter(|axes| axes.iter().all_unique())?;

@@ -180,7 +180,7 @@ pub fn next_source(nest: &mut Nest, view: &View, load: &Load, cx: &Context) -> O
     Some(())
 }
 
-/// A long loop body leaves the processor too few loads in flight. So a nest asks for the rows that it reads a little ahead.
+/// A long loop body leaves the processor too few loads in flight. So a nest asks for its own rows a little ahead.
 pub fn own_rows(nest: &mut Nest) {
     nest.prefetches = streams(nest, false).map(|(_, address)| address + fitted::ROW_PREFETCH_BYTES).unique().collect();
 }

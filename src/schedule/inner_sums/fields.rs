@@ -48,7 +48,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    /// Studies a body, given the values that each node may have.
+    /// Those of a body, given the values that each node may have.
     pub fn new(body: &Body, values: Vec<Values>) -> Fields {
         Fields { bits: bits::of_nodes(body, &values), values }
     }

@@ -2,6 +2,10 @@
 //!
 //! Sums, products and bit operations get their low bits right whatever the high ones are. Other operations need
 //! operands that fit the lanes. There are no masks: a bool is 0 or 1, and comparisons and choices are arithmetic.
+//!
+//! ```text
+//! before:  a == b ? x : y       after:  (-(min(a ^ b, 1) ^ 1) & (x ^ y)) ^ y
+//! ```
 
 use cranelift_entity::EntityRef;
 

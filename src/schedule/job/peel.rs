@@ -1,4 +1,10 @@
 //! Computes the two ends of long rows apart from their middle, which then needs no clamps.
+//!
+//! ```text
+//! before:  Y(i) = A(max(i - 1, 0)) where i in 0:N       after:  Y(i) = A(max(i - 1, 0)) where i in 0:1
+//!                                                               Y(i) = A(i - 1) where i in 1:N
+//! ```
+//! Legal along a parallel axis of a stage that is no scatter, since its points may then run in any order.
 
 use super::pieces::{Piece, confine, within};
 use crate::base::size::{Atom, Interval};

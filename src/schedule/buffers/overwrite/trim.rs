@@ -1,4 +1,10 @@
 //! Leaves out of a fill or a copy what a later statement or loop will replace unread.
+//!
+//! ```text
+//! before:  Y(i) = 0 where i in 0:N       after:  Y(i) = 0 where i in 0:1
+//!          Y(i) = A(i) where i in 1:N            Y(i) = A(i) where i in 1:N
+//! ```
+//! Legal when the first stage cannot fail, and nothing reads those elements before they are replaced.
 
 use super::{Pass, is_plain};
 use crate::base::size::Interval;
