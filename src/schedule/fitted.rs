@@ -303,7 +303,7 @@ pub const PACKED_FAR_GAIN: f64 = 2.0;
 pub const REUSE_FOR_DOTS: f64 = 4.0;
 /// A short sum is written out as dot products if its weights have enough rows to fill most of a vector.
 pub const LEAST_WEIGHT_ROWS: i64 = 8;
-/// Its inputs are the factor with fewer rows. A dynamic number of rows counts as this: a batch, and not a layer's width.
+/// Its inputs are the factor with fewer rows. A dynamic number of rows counts as this: a batch, not a layer's width.
 pub const LIKELY_INPUT_ROWS: i64 = 32;
 /// No operand is packed if that takes this many bytes, as a table of all pairs would.
 pub const VAST_PACK_BYTES: f64 = (1 << 26) as f64;
@@ -311,7 +311,7 @@ pub const VAST_PACK_BYTES: f64 = (1 << 26) as f64;
 pub const MOST_PACK_GROWTH: f64 = 64.0;
 /// A packed constant of this many bytes is kept even if it is wider than its sources: it stays in cache either way.
 pub const SMALL_KEPT_BYTES: f64 = 256.0 * 1024.0;
-/// A kernel with more bytes of constants keeps no larger pack. They come from memory, which hides most of their packing.
+/// A kernel with more bytes of constants keeps no larger pack. They come from memory, which hides most packing.
 pub const MOST_KEPT: f64 = (128 << 20) as f64;
 /// The same for packs of integers and of narrow floats.
 pub const MOST_KEPT_NARROW: f64 = (8 << 20) as f64;

@@ -1,5 +1,5 @@
-//! Sets aside the few rows or columns that a step of a loop reads of the tensor that it updates. The update then runs in
-//! place, where it would otherwise need a second buffer.
+//! Sets aside the few rows or columns that a step of a loop reads of the tensor that it updates. The update then runs
+//! in place, where it would otherwise need a second buffer.
 //!
 //! ```text
 //! before:  for k { D(i, j) = min(D(i, j), D(i, k) + D(k, j)) }

@@ -124,7 +124,7 @@ pub fn find(jobs: &mut [Job], reaches: &[Vec<Reach>], local: impl Fn(TensorId) -
     spread(jobs, reaches, (guard, range), local, None);
 }
 
-/// Likewise for the jobs of one step of a loop, which are whole and in order. `is_same` says which tensors share memory.
+/// Likewise for the jobs of one step of a loop, which are whole and in order. `is_same` finds shared memory.
 pub fn find_in_step(jobs: &mut [Job], local: impl Fn(TensorId) -> bool, is_same: IsSame) {
     if let Some(guard) = jobs.iter().find_map(moving_guard) {
         spread(jobs, &vec![Vec::new(); jobs.len()], guard, local, Some(is_same));
@@ -225,7 +225,7 @@ fn skip_unread_results(
     }
 }
 
-/// The first guard of the most parts that chooses a constant along an axis that tiles do not cut, and that axis's range.
+/// The first guard of the most parts that chooses a constant along an axis that no tile cuts, and that axis's range.
 fn best_guard(job: &Job, reaches: &[Reach]) -> Option<(Guard, Span)> {
     let body = &job.stage.body;
     let cut = AxisSet::from_iter(reaches.iter().map(|reach| reach.axis));

@@ -143,7 +143,8 @@ fn swept(cx: &Context, member: &Member, axes: AxisSet, bytes: f64) -> Option<Amo
     Some(amount(cx, member, axes - outside, bytes))
 }
 
-/// Adds what a member reads and writes, but for its packs. `passes` counts the members that touch each part of a tensor.
+/// Adds what a member reads and writes, but for its packs.
+/// `passes` counts the members that touch each part of a tensor.
 fn add_accesses(
     cx: &Context,
     footprint: &mut Footprint,

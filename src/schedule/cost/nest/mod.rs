@@ -197,7 +197,7 @@ impl<'a> NestCost<'a> {
         self.profile.job.stage.reductions.iter().any(|reduction| reduction.contract)
     }
 
-    /// Whether a tile's rows load several terms' factors at once. Its loop is then unrolled already, and needs no copies.
+    /// Whether a tile's rows load several terms' factors at once. Its loop is then unrolled, and needs no copies.
     fn takes_factors_by_lane(&self, shape: TileShape) -> bool {
         self.profile.target.multiplies_by_lane()
             && self.fuses_a_product()
