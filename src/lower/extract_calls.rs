@@ -28,9 +28,22 @@ const MAX_UNROLLED: f64 = 512.0;
 /// Calls after this many stay where they are: each takes time in proportion to its whole statement.
 const MAX_EXTRACTED: usize = 1024;
 
-/// The program, changed so that a def and those that it calls have as few calls to unroll as may be.
-pub fn extract_calls(program: &Program, def: DefId) -> Cow<'_, Program> {
+/// Which calls stay in their expressions.
+#[derive(Clone, Copy)]
+pub enum Unroll {
+    /// Those of short defs.
+    Short,
+    /// Only those that cannot be taken out.
+    Fewest,
+}
+
+/// The program, with the other calls taken out of the expressions of a def and of those that it calls.
+pub fn extract_calls(program: &Program, def: DefId, unroll: Unroll) -> Cow<'_, Program> {
     let mut extractor = Extractor {
+        most_copies: match unroll {
+            Unroll::Short => MAX_UNROLLED,
+            Unroll::Fewest => 0.0,
+        },
         program: Cow::Borrowed(program),
         costs: FxHashMap::default(),
         visited: FxHashSet::default(),
@@ -46,6 +59,8 @@ pub fn extract_calls(program: &Program, def: DefId) -> Cow<'_, Program> {
 
 struct Extractor<'p> {
     program: Cow<'p, Program>,
+    /// A call of a def that costs more than this is taken out.
+    most_copies: f64,
     /// The most copies of an expression that unrolling each def makes: infinitely many if data decides.
     costs: FxHashMap<DefId, f64>,
     visited: FxHashSet<DefId>,
@@ -130,7 +145,7 @@ impl Extractor<'_> {
     /// Replaces the first call that should and can be extracted by a read, and gives the statements to go before.
     fn extract_one(&mut self, def: DefId, assignment: &mut Assignment) -> Option<Vec<Statement>> {
         let mut site = assignment.body.iter().find_map(|(id, expr)| match expr.node {
-            Node::Call(callee, _) if self.extracted < MAX_EXTRACTED && self.cost(callee) > MAX_UNROLLED => {
+            Node::Call(callee, _) if self.extracted < MAX_EXTRACTED && self.cost(callee) > self.most_copies => {
                 Site::new(assignment, id, &self.loops)
             }
             _ => None,

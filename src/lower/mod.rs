@@ -25,6 +25,7 @@ mod views;
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
 
+use self::extract_calls::{Unroll, extract_calls};
 use crate::base::size::Interval;
 use crate::base::{Combiner, Diagnostic, Place, Size, Symbol, with_stack};
 use crate::grad::{self, Request};
@@ -43,13 +44,27 @@ pub fn lower(program: &Program, def: DefId) -> Result<Func, Diagnostic> {
 
 /// Likewise, but gradients are built for the sizes that have a value, which are then fixed.
 pub fn lower_for(program: &Program, def: DefId, sizes: &[Option<i64>]) -> Result<Func, Diagnostic> {
-    let program = &*with_stack(program.defs[def].depth, || extract_calls::extract_calls(program, def))?;
+    match attempt(program, def, sizes, Unroll::Short)? {
+        // A call that would fail can fail only where it runs, which the masks of a call on whole tensors see to.
+        (Err(_), true) => attempt(program, def, sizes, Unroll::Fewest)?.0,
+        (lowered, _) => lowered,
+    }
+}
+
+/// Lowers a def, and tells whether some call could not be unrolled.
+fn attempt(program: &Program, def: DefId, sizes: &[Option<i64>], unroll: Unroll) -> Lowered<(Lowered<Func>, bool)> {
+    let program = &*with_stack(program.defs[def].depth, || extract_calls(program, def, unroll))?;
     let def = &program.defs[def];
-    let func = Func { name: def.name.clone(), sizes: def.sizes.clone(), ..Func::default() };
-    with_stack(def.depth, || {
-        Lowerer { program, func, loops: Vec::new(), work: 0, requests: Vec::new(), unbounded: Vec::new() }
-            .entry(def, sizes)
-    })?
+    let mut lowerer = Lowerer {
+        program,
+        func: Func { name: def.name.clone(), sizes: def.sizes.clone(), ..Func::default() },
+        loops: Vec::new(),
+        work: 0,
+        requests: Vec::new(),
+        unbounded: Vec::new(),
+        could_not_unroll: false,
+    };
+    with_stack(def.depth, || (lowerer.entry(def, sizes), lowerer.could_not_unroll))
 }
 
 struct Lowerer<'p> {
@@ -64,6 +79,8 @@ struct Lowerer<'p> {
     requests: Vec<Request>,
     /// The entry's `size` parameters, which may be far greater than any extent.
     unbounded: Vec<Symbol>,
+    /// Whether unrolling a call has met an error in its def.
+    could_not_unroll: bool,
 }
 
 /// What one def's sizes and loop variables stand for where it is inlined.
@@ -119,7 +136,7 @@ impl<'p> Frame<'p> {
 }
 
 impl<'p> Lowerer<'p> {
-    fn entry(mut self, def: &'p Def, sizes: &[Option<i64>]) -> Lowered<Func> {
+    fn entry(&mut self, def: &'p Def, sizes: &[Option<i64>]) -> Lowered<Func> {
         let mut frame =
             Frame::new(def, (0..def.sizes.len() as u32).map(|number| Symbol::Size(number).into()).collect());
         for tensor in def.tensor_params() {
@@ -151,7 +168,7 @@ impl<'p> Lowerer<'p> {
             self.func.fix_sizes(sizes);
             grad::expand(&mut self.func, &self.requests)?;
         }
-        Ok(self.func)
+        Ok(std::mem::take(&mut self.func))
     }
 
     fn spend(&mut self, work: usize, place: Place) -> Lowered<()> {

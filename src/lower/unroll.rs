@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::expr::{Builder, Leaves};
-use super::{Lowered, Sizes};
+use super::{Lowered, MAX_WORK, Sizes};
 use crate::base::ScalarType::{Bool, I32, I64};
 use crate::base::size::{Interval, MAX_BOUND};
 use crate::base::{Combiner, Compare, Diagnostic, Part, Place, Size, read_type};
@@ -40,7 +40,7 @@ impl Builder<'_, '_> {
         let def = &self.lowerer.program.defs[callee];
         let mut call = Unrolled::new(def, Vec::new(), arguments.iter().map(|&argument| vec![argument]));
         let first_node = self.body.len();
-        call.block(self, &def.body)?;
+        call.block(self, &def.body).inspect_err(|_| self.lowerer.could_not_unroll = self.lowerer.work <= MAX_WORK)?;
         Ok(self.needing(arguments, call.tensors[def.results[0]][0], first_node))
     }
 
