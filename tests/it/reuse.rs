@@ -174,3 +174,11 @@ fn bound_weights_are_packed_once_for_each_step_of_a_loop() {
         }
     }
 }
+
+#[test]
+fn a_call_in_a_size_is_not_taken_for_recursion() {
+    for body in ["Y = x  for t in 0:g(3) { Y += 1 }", "size K = g(3)  Y = x", "float(g(3)) T  Y = x"] {
+        let message = refusal(&format!("def f(float x) -> (Y) {{ {body} }} def g(int32 n) -> (y) {{ y = n }}"));
+        assert!(message.contains("must be a size expression"), "{message}");
+    }
+}

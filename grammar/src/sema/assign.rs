@@ -81,8 +81,8 @@ impl<'a> Checker<'a> {
             ..resolver.finish(tensor, &indices, &subscripts, value, name)
         };
         let (single, double) = (statement(tensor, stored.value), stored.double.map(|value| statement(tensor, value)));
-        for assignment in self.in_both_precisions(single, double) {
-            let value_of_index = self.value_of_index(&assignment, assign, &indices);
+        for mut assignment in self.in_both_precisions(single, double) {
+            let value_of_index = self.value_of_index(&mut assignment, assign, &indices);
             self.emit_update(assignment.counting_steps(&indices), assign, kind.clone(), name)?;
             value_of_index.into_iter().for_each(|after| self.emit(Statement::Assign(after)));
         }

@@ -26,6 +26,7 @@ fn called_by(defs: &Defs, caller: DefId) -> Vec<DefId> {
     let def = defs.syntax(caller);
     let tensors = def.params.iter().map(|param| param.name().text).collect();
     let mut search = CallSearch { defs, caller, tensors, found: Vec::new() };
+    def.params.iter().filter_map(ast::Param::ty).for_each(|ty| search.shape(ty));
     search.block(&def.body);
     search.found
 }
@@ -50,13 +51,20 @@ impl<'a> CallSearch<'_, 'a> {
                     }
                     self.tensors.insert(assignment.target.text);
                 }
-                Statement::Declare(_, name) => _ = self.tensors.insert(name.text),
-                Statement::Size(..) | Statement::Break(_) => {}
+                Statement::Declare(ty, name) => {
+                    self.shape(ty);
+                    self.tensors.insert(name.text);
+                }
+                Statement::Size(_, value) => self.expr(*value),
+                Statement::Break(_) => {}
                 Statement::Call(call) => {
                     call.arguments.iter().for_each(|&argument| self.expr(argument));
                     self.call(call);
                 }
-                Statement::For(each) => self.block(&each.body),
+                Statement::For(each) => {
+                    each.range.parts().for_each(|part| self.expr(part));
+                    self.block(&each.body);
+                }
                 Statement::If(branches, otherwise) => {
                     branches.iter().for_each(|branch| self.guarded(branch));
                     self.block(otherwise);
@@ -65,6 +73,10 @@ impl<'a> CallSearch<'_, 'a> {
             }
         }
         self.tensors.truncate(outer);
+    }
+
+    fn shape(&mut self, ty: &ast::Type<'a>) {
+        ty.shape.iter().for_each(|&extent| self.expr(extent));
     }
 
     fn guarded(&mut self, guarded: &ast::Guarded<'a>) {

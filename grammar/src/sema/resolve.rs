@@ -182,6 +182,10 @@ impl<'c, 'a> Resolver<'c, 'a> {
                 _ if types.contains(&number) => Err(Reported),
                 // The list around a pack expands it.
                 _ if matches!(expr.kind, Kind::Pack(_)) && exprs.len() > 1 => Err(Reported),
+                // But `bitcast` takes no list.
+                Some([_, bits]) if matches!(file.exprs[bits].kind, Kind::Pack(_)) => {
+                    self.one(&file.exprs[bits], |_| Err(Reported))
+                }
                 Some([ty, bits]) => done[bits.index() - first].and_then(|bits| self.bitcast(ty, bits, expr.span)),
                 None => self.one(expr, |operand| done[operand.index() - first]),
             };

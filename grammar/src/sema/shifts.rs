@@ -3,11 +3,13 @@
 //! As a value, a shift takes its count modulo the width. In a subscript or a bound it becomes a product with a power of
 //! two, so that later passes see the arithmetic that range inference saw.
 
-use cranelift_entity::EntityRef;
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
 
 use super::resolve::Resolver;
 use super::value::Operand;
-use super::{Checked, ExprId, Need, Node};
+use super::{Body, Checked, ExprId, Node};
 use crate::base::{Binary, ScalarType};
 
 impl Resolver<'_, '_> {
@@ -31,19 +33,31 @@ impl Resolver<'_, '_> {
         if !self.has_size_shifts || self.body[root].ty != ScalarType::I64 {
             return root;
         }
-        let needs = self.body.needs([root]);
-        let mut new: Vec<ExprId> = (0..=root.index()).map(ExprId::new).collect();
-        for id in new.clone().into_iter().filter(|id| needs[id.index()] != Need::Never) {
+        let mut new = FxHashMap::default();
+        for id in self.body.cone(root) {
             let expr = self.body[id].clone();
             let mut node = expr.node.clone();
             match self.form(id) {
                 Some(size) if self.is_size_shift(id) => node = Node::Size(size.clone()),
-                _ => node.renumber(|operand| new[operand.index()]),
+                _ => node.renumber(|operand| new[&operand]),
             }
-            if node != expr.node {
-                new[id.index()] = self.add(node, expr.ty, expr.span);
+            new.insert(id, if node == expr.node { id } else { self.add(node, expr.ty, expr.span) });
+        }
+        new[&root]
+    }
+}
+
+impl Body {
+    /// A node and those that it uses, operands first. It takes time for these alone, however large the body is.
+    fn cone(&self, root: ExprId) -> BTreeSet<ExprId> {
+        let mut found = BTreeSet::new();
+        let mut open = vec![root];
+        while let Some(id) = open.pop() {
+            if found.insert(id) {
+                let (strict, lazy) = self[id].node.operands();
+                open.extend(strict.into_iter().chain(lazy));
             }
         }
-        new[root.index()]
+        found
     }
 }

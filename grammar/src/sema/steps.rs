@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use super::checker::Checker;
 use super::conditions::Condition;
 use super::iterated::{Iterated, Step};
-use super::{Assignment, Body, Checked, ExprId, Node, Range};
+use super::{Assignment, Body, Checked, ExprId, Node, Range, Tensor};
 use crate::base::ScalarType::{I32, I64};
 use crate::base::{Binary, Size, Span, read_type};
 use crate::syntax::ast::{self, Assign, Name};
@@ -26,14 +26,26 @@ impl Checker<'_> {
     }
 
     /// For `argmin=!` or `argmax=!` over one index with a step: the statement that turns the count that it gives into
-    /// the value of that index.
-    pub fn value_of_index(&self, statement: &Assignment, assign: Assign, indices: &[Iterated]) -> Option<Assignment> {
+    /// the value of that index. A float might round the count, so then the first statement writes a new tensor.
+    pub fn value_of_index(
+        &mut self,
+        statement: &mut Assignment,
+        assign: Assign,
+        indices: &[Iterated],
+    ) -> Option<Assignment> {
         let [Iterated { step: Some(step), .. }] = &indices[statement.left_count()..] else { return None };
         matches!(assign, Assign::Reset(combiner) if combiner.gives_index()).then_some(())?;
-        let (mut after, span) = (Assignment { defines: false, ..statement.clone() }, statement.place.into());
-        let element = read_type(self.def.tensors[after.target].element);
+        let span = statement.place.into();
+        let target = self.def.tensors[statement.target].clone();
+        let element = read_type(target.element);
+        let mut after = Assignment { defines: statement.defines && element.is_float(), ..statement.clone() };
+        if element.is_float() {
+            statement.target = self.def.tensors.push(Tensor { element: I32, ..target });
+            statement.defines = true;
+        }
         let first = first_value(&mut after.body, &after.indices.pop()?.range, span);
-        let count = after.body.read(after.target, element, &after.subscripts, span);
+        let count =
+            after.body.read(statement.target, self.def.tensors[statement.target].element, &after.subscripts, span);
         let count = after.body.add(Node::Cast(count), I64, span);
         let value = step.value(&mut after.body, first, count);
         let value = after.body.add(Node::Narrow(value), I32, span);
