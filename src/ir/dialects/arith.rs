@@ -181,8 +181,7 @@ const fn cast(name: &'static str, verify: Verify) -> OpDef {
 fn verify_cast(module: &Module, op: OpId, from: u8, to: u8) -> Result<(Type, Type), String> {
     let (operand, result) = scalar::verify_operands(module, op, 1, from)?;
     require(holds(module, result, to), "its result has the wrong kind of type")?;
-    let is_scalar = |ty| module.element_type(ty) == ty;
-    require(is_scalar(operand) == is_scalar(result), "it cannot change the shape")?;
+    require(scalar::have_one_shape(module, operand, result), "it cannot change the shape")?;
     Ok((operand, result))
 }
 

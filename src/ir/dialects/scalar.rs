@@ -65,8 +65,22 @@ pub fn holds(module: &Module, ty: Type, elements: u8) -> bool {
 
 /// Whether a type holds an `i1` for each element of `like`.
 pub fn is_booleans_like(module: &Module, ty: Type, like: Type) -> bool {
-    module[module.element_type(ty)] == TypeKind::Integer(Signedness::Signless, 1)
-        && module.shape(ty) == module.shape(like)
+    module[module.element_type(ty)] == TypeKind::Integer(Signedness::Signless, 1) && have_one_shape(module, ty, like)
+}
+
+/// Whether two types are both scalars, or are the same but for their elements.
+pub fn have_one_shape(module: &Module, a: Type, b: Type) -> bool {
+    let with_elements_of_a = |ty: Type| {
+        let mut kind = module[ty].clone();
+        let (TypeKind::Tensor { element, .. } | TypeKind::Vector { element, .. } | TypeKind::MemRef { element, .. }) =
+            &mut kind
+        else {
+            return None;
+        };
+        *element = module.element_type(a);
+        Some(kind)
+    };
+    with_elements_of_a(a) == with_elements_of_a(b)
 }
 
 fn booleans_like(module: &mut Module, like: Type) -> Type {

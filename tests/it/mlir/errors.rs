@@ -108,6 +108,11 @@ fn structure() {
 fn upstream_operations() {
     refuses_statement("»%r = arith.addf %i, %i : i32", "must be floats");
     refuses_statement("»%r = arith.addi %i : i32", "operands must be 2, not 1");
+    let on_bytes = |op: &str| format!("func.func @f(%t: tensor<2xi8>) {{\n{op}\nreturn }}");
+    refuses(&on_bytes("»%r = arith.extsi %t : tensor<2xi8> to tensor<3xi32>"), "cannot change the shape");
+    let compare = "»%r = \"arith.cmpi\"(%t, %t) <{predicate = 0 : i64}> : (tensor<2xi8>, tensor<2xi8>) -> vector<2xi1>";
+    refuses(&on_bytes(compare), "in the shape of its operands");
+    refuses("func.func @f(%m: memref<2xi8>) {\n»%r = arith.extsi %m : memref<2xi8> to i32\nreturn }", "the shape");
     refuses_statement("»%r = arith.extsi %i : i32 to i8", "must be wider");
     refuses_statement("%r = arith.cmpi »olt, %i, %i : i32", "one of `eq`");
     refuses_statement("»%r = \"arith.constant\"() <{value = 1}> : () -> i8", "type of its result");
