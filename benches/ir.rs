@@ -61,8 +61,9 @@ fn matching(criterion: &mut Criterion) {
         let alone = patterns.iter().map(|pattern| merge([pattern.clone()])).collect();
         for (way, matchers) in [("tree", vec![merge(patterns)]), ("one by one", alone)] {
             let mut searches: Vec<_> = matchers.iter().map(|matcher| matcher.search(&mut module)).collect();
-            let mut matches_at =
-                |op| searches.iter_mut().map(|search| search.matches(&mut module, op, &mut ()).len()).sum::<usize>();
+            let mut matches_at = |op| {
+                searches.iter_mut().map(|search| search.matches(&mut module, op, &mut ()).unwrap().len()).sum::<usize>()
+            };
             group.bench_function(BenchmarkId::new(way, count), |bencher| {
                 bencher.iter(|| ops.iter().map(|&op| matches_at(op)).sum::<usize>())
             });

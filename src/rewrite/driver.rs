@@ -96,7 +96,7 @@ impl<S> Driver<'_, S> {
             }
             let touched = if self.module.def(op).is_some_and(|def| def.is_pure) && self.module.is_unused(op) {
                 self.module.watch(|module| module.erase(op)).1
-            } else if let Some(best) = self.search.best_match(self.module, op, self.state) {
+            } else if let Some(best) = self.search.best_match(self.module, op, self.state)? {
                 self.fire(op, best)?
             } else {
                 continue;

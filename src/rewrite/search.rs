@@ -11,8 +11,11 @@ use super::native::Test;
 use super::pattern::Constant;
 use super::predicate::{Answer, ConstantId, ConstraintId, NameId, Position, PositionId, PredicateId, Question};
 use super::tree::{Action, NodeId};
-use super::{Entity, Kind, Matcher};
+use super::{Entity, Error, Kind, Matcher};
 use crate::ir::{self, Module, Name, OpId};
+
+/// The most steps of one walk: well under a second. A pattern with several roots tries every choice of them.
+const MAX_STEPS: usize = 1 << 22;
 
 /// One way in which a pattern matches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,22 +92,24 @@ fn import(module: &mut Module, constant: &Constant) -> Option<Entity> {
 
 impl<S> Search<'_, S> {
     /// Every match whose root is this operation, the highest benefit first. Ties are in the order of the walk.
-    pub fn matches(&mut self, module: &mut Module, root: OpId, state: &mut S) -> Vec<Match> {
-        let mut found = self.walk(module, root, state, false);
+    pub fn matches(&mut self, module: &mut Module, root: OpId, state: &mut S) -> Result<Vec<Match>, Error> {
+        let mut found = self.walk(module, root, state, false)?;
         found.sort_by_key(|found| Reverse(self.matcher.patterns[found.pattern].benefit));
-        found
+        Ok(found)
     }
 
     /// The first of [`Search::matches`]. Once it has a match, it asks nothing that could not lead to a better one.
-    pub fn best_match(&mut self, module: &mut Module, root: OpId, state: &mut S) -> Option<Match> {
-        self.walk(module, root, state, true).pop()
+    pub fn best_match(&mut self, module: &mut Module, root: OpId, state: &mut S) -> Result<Option<Match>, Error> {
+        Ok(self.walk(module, root, state, true)?.pop())
     }
 
     /// The matches in the order of the walk: all of them, or each that is better than the one before.
-    fn walk(&mut self, module: &mut Module, root: OpId, state: &mut S, only_better: bool) -> Vec<Match> {
+    fn walk(&mut self, module: &mut Module, root: OpId, state: &mut S, only_better: bool) -> Result<Vec<Match>, Error> {
         let matcher = self.matcher;
         let mut found: Vec<Match> = Vec::new();
+        let mut steps = 0;
         self.root = root;
+        self.agenda.clear();
         self.agenda.push(Task::Visit(matcher.tree.root));
         while let Some(task) = self.agenda.pop() {
             let node = match task {
@@ -118,6 +123,13 @@ impl<S> Search<'_, S> {
                     continue;
                 }
             };
+            steps += 1;
+            if steps > MAX_STEPS
+                && let Some(pattern) = matcher.tree.pattern_under(node)
+            {
+                let problem = format!("takes more than {MAX_STEPS} steps to match at one `{}`", module.op_name(root));
+                return Err(matcher.patterns[pattern].error(problem));
+            }
             self.agenda.extend(node.failure.map(Task::Visit));
             if only_better && found.last().is_some_and(|best| matcher.patterns[best.pattern].benefit >= node.benefit) {
                 continue;
@@ -137,7 +149,7 @@ impl<S> Search<'_, S> {
                 Action::Exit => {}
             }
         }
-        found
+        Ok(found)
     }
 
     /// Asks a predicate, and schedules the children under the right answers.

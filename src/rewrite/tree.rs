@@ -46,6 +46,18 @@ enum Slot {
 }
 
 impl Tree {
+    /// The number of some pattern that a node leads to.
+    pub fn pattern_under<'t>(&'t self, mut node: &'t Node) -> Option<usize> {
+        loop {
+            node = match &node.action {
+                Action::Bool(.., child) => &self.nodes[*child],
+                Action::Switch(_, cases) => &self.nodes[*cases.first()?.1],
+                Action::Success(pattern) => return Some(*pattern),
+                Action::Exit => return None,
+            };
+        }
+    }
+
     pub fn build(patterns: &[Flat], vocabulary: &Vocabulary) -> Tree {
         let mut rank = SecondaryMap::<PredicateId, usize>::new();
         let order = after_prerequisites(by_score(patterns, vocabulary), vocabulary);

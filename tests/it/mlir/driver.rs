@@ -166,6 +166,17 @@ fn rules_that_never_settle_are_named() {
 }
 
 #[test]
+fn a_search_among_too_many_roots_is_refused() {
+    let roots: String = (0..6).map(|number| format!("%u{number} = operation \"x.use\"(%x : !pdl.value) ")).collect();
+    let patterns = format!(
+        "pdl.pattern @many : benefit(1) {{ %x = operand {roots} %z = operation \"x.absent\"(%x : !pdl.value)
+         rewrite %u0 {{ erase %u0 }} }}"
+    );
+    let text = format!("%x = \"x.def\"() : () -> i1\n{}", "\"x.use\"(%x) : (i1) -> ()\n".repeat(40));
+    assert!(rewrite(&patterns, &text).contains("rule `many` takes more than 4194304 steps"));
+}
+
+#[test]
 fn a_rule_that_goes_wrong_is_named() {
     let wrong = |body| rewrite(&rule("wrong", "x.a", "", body), CHAIN);
     insta::assert_snapshot!(wrong("{ erase %root }"), @"p.mlir:1:1: rule `wrong` left invalid IR when applied to `x.a` at 1:1: invalid `x.end`: operand 0 is the result of an operation that was erased");

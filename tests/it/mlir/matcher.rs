@@ -205,7 +205,7 @@ fn the_tree_agrees_with_each_pattern_alone() {
         }
         let (mut search, mut found) = (matcher.search(&mut module), Vec::new());
         for &op in &ops {
-            let matches = search.matches(&mut module, op, &mut ());
+            let matches = search.matches(&mut module, op, &mut ()).unwrap();
             assert!(matches.iter().rev().is_sorted_by_key(|found| matcher.patterns()[found.pattern].benefit));
             found.extend(matches.into_iter().map(|found| (op, found)));
         }
