@@ -73,6 +73,9 @@ impl<'a> Sizes<'a> {
         let (earlier, earlier_origin) = *self.known[number].get_or_insert((value, origin));
         if earlier != value {
             let name = &self.signature.sizes[number];
+            if let (Origin::Given, Origin::Given) = (earlier_origin, origin) {
+                bail!(Shape, "the size `{name}` is given as both {earlier} and {value}")
+            }
             bail!(Shape, "the size `{name}` is {earlier} {earlier_origin}, but {value} {origin}")
         }
         Ok(())

@@ -246,10 +246,12 @@ impl Inputs<'_> {
         }
         let (sizes, shapes) = self.sizes_and_shapes()?;
         let least_extent = shapes.iter().flatten().copied().min().unwrap_or(1);
+        // Seeds go by the def's own parameters, so that binding some changes no data.
+        let whole = self.kernel.def().whole_signature();
         let argument = |(position, (param, tensor)): (usize, (&Operand, _))| match (tensor, param.role()) {
             (Some(tensor), _) => Ok(tensor),
             (None, Role::Size(number)) => values::scalar(param, sizes[number]),
-            (None, _) => values::random(param, &shapes[position], least_extent, position as u64),
+            (None, _) => values::random(param, &shapes[position], least_extent, whole.position(param.name())? as u64),
         };
         signature.params().iter().zip(self.tensors).enumerate().map(argument).try_collect().map(Arguments)
     }

@@ -276,6 +276,19 @@ fn bound_inputs_are_constants() {
 }
 
 #[test]
+fn binding_changes_no_random_data() {
+    let folder = Folder::new("def f(float(N) A, float(N) B) -> (C) { C(i) = A(i) - B(i) }");
+    assert_eq!(folder.gives("run f.tc --size N=3 --random --bind A"), folder.gives("run f.tc --size N=3 --random"));
+    folder.fails("run f.tc --size N=3,N=4 --random", 1, "given as both 3 and 4");
+}
+
+#[test]
+fn safetensors_keeps_a_name_for_itself() {
+    let folder = Folder::new("def f(float a) -> (__metadata__) { __metadata__ = a }");
+    folder.fails("run f.tc --in a=1 --out o.safetensors", 1, "use .npz");
+}
+
+#[test]
 fn a_tuned_schedule_is_loaded_when_told_to() {
     let folder = Folder::new(COPY);
     let run = |arguments: &str| {

@@ -78,6 +78,9 @@ impl TensorFile {
         if self.format == Format::Npy && count != 1 {
             return Err(Failure::usage(format_args!("{path} can hold one tensor, but there are {count}: use .npz")));
         }
+        if self.format == Format::Safetensors && tensors.iter().any(|(name, _)| *name == "__metadata__") {
+            return Err(Failure::data(format_args!("{path} keeps the name `__metadata__` for itself: use .npz")));
+        }
         let (lacking, other) = if self.format == Format::Safetensors {
             (ScalarType::C128, "npz")
         } else {
