@@ -17,11 +17,11 @@ const LEAST_SHARED_POINTS: f64 = 4.0;
 /// A stage that starts a group and is this much smaller than the largest would only constrain its tiles.
 /// So would one that ends it, and cannot run inside all the loops that the others share.
 const NEGLIGIBLE: f64 = 1.0 / 100.0;
-/// The most steps that a stage may take for each step of a shared loop.
+/// The most steps that a stage may take for each step of a shared loop, or the loop for each of its own.
 const MAX_SCALE: i64 = 64;
 
 /// The part of one of its axes that a stage computes for the tile `first..=last` of a shared loop:
-/// `scale * first + before ..= scale * last + after`, as far as that lies in the axis's range.
+/// `(scale * first + before) / divisor ..= (scale * last + after) / divisor`, as far as that lies in the axis's range.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reach {
     /// The stage's axis.
@@ -32,12 +32,14 @@ pub struct Reach {
     pub before: Size,
     /// Added to the last.
     pub after: Size,
+    /// More than 1 if the stage is read at a quotient, as an image is when it is enlarged.
+    pub divisor: i64,
 }
 
 impl Reach {
     /// The tile itself.
     pub fn identity(axis: usize) -> Reach {
-        Reach { axis, scale: 1, before: 0.into(), after: 0.into() }
+        Reach { axis, scale: 1, before: 0.into(), after: 0.into(), divisor: 1 }
     }
 
     /// Just the value 0, whatever the tile.
@@ -48,6 +50,20 @@ impl Reach {
     /// Whether the parts for different tiles are disjoint and cover the axis.
     pub fn is_identity(&self) -> bool {
         *self == Reach::identity(self.axis)
+    }
+
+    /// What another stage must compute, if each point of this part reads `window` of it.
+    fn through(&self, window: Reach) -> Option<Reach> {
+        // A multiple of a quotient is not a quotient.
+        (self.divisor == 1 || window.scale == 1).then_some(())?;
+        let product = |a: i64, b: i64| a.checked_mul(b).filter(|product| *product <= MAX_SCALE);
+        Some(Reach {
+            axis: window.axis,
+            scale: product(self.scale, window.scale)?,
+            before: &self.before * window.scale + window.before * self.divisor,
+            after: &self.after * window.scale + window.after * self.divisor,
+            divisor: product(self.divisor, window.divisor)?,
+        })
     }
 }
 
@@ -135,7 +151,8 @@ fn match_axes(stages: &[&Stage], edges: &[Edge], seed: usize) -> Option<Vec<usiz
     axes[stages.len() - 1] = Some(seed);
     while let Some(edge) = edges.iter().rev().find(|e| axes[e.consumer].is_some() != axes[e.producer].is_some()) {
         let parallel = stages[edge.consumer].parallel_axes();
-        let uses = |subscript: &Subscript| subscript.axes() & parallel;
+        // Of `A(i % 2, i / 2)`, a tile of `i` needs a part of the second dimension, and all of the first.
+        let uses = |subscript: &Subscript| if wraps(subscript) { AxisSet::EMPTY } else { subscript.axes() & parallel };
         let mut dimensions = edge.load.subscripts.iter().map(uses).zip(&edge.axes);
         if let Some(axis) = axes[edge.consumer] {
             axes[edge.producer] = Some(*dimensions.find(|(uses, _)| uses.only() == Some(axis))?.1);
@@ -147,6 +164,11 @@ fn match_axes(stages: &[&Stage], edges: &[Edge], seed: usize) -> Option<Vec<usiz
     axes.into_iter().collect()
 }
 
+fn wraps(subscript: &Subscript) -> bool {
+    let is_remainder = |atom: &Atom| matches!(atom, Atom::Rem(pair) if pair[0].has_axes());
+    subscript.exact().is_some_and(|size| size.any_atom(&mut |atom| is_remainder(atom)))
+}
+
 /// Works back from the stages that nothing here reads, to what each stage must compute.
 fn reaches(func: &Func, stages: &[&Stage], edges: &[Edge], axes: &[usize]) -> Option<Vec<Reach>> {
     let mut found: Vec<Option<Reach>> = vec![None; stages.len()];
@@ -154,27 +176,23 @@ fn reaches(func: &Func, stages: &[&Stage], edges: &[Edge], axes: &[usize]) -> Op
         let reader = found[edge.consumer].get_or_insert_with(|| Reach::identity(axes[edge.consumer])).clone();
         let dimension = edge.axes.iter().position(|axis| *axis == axes[edge.producer])?;
         let extent = &func.tensors[edge.load.tensor].shape[dimension];
-        let (step, offsets) = window(stages[edge.consumer], reader.axis, &edge.load.subscripts[dimension], extent)?;
-        let mut reach = Reach {
-            axis: axes[edge.producer],
-            scale: reader.scale.checked_mul(step).filter(|scale| *scale <= MAX_SCALE)?,
-            before: reader.before * step + offsets.first,
-            after: reader.after * step + offsets.last,
-        };
+        let window = window(stages[edge.consumer], reader.axis, &edge.load.subscripts[dimension], extent)?;
+        let mut reach = reader.through(Reach { axis: axes[edge.producer], ..window })?;
         if let Some(other) = &found[edge.producer] {
             (reach.before, reach.after) = (reach.before.at_most(&other.before), reach.after.at_least(&other.after));
-            (other.scale == reach.scale).then_some(())?;
+            (other.scale == reach.scale && other.divisor == reach.divisor).then_some(())?;
         }
         found[edge.producer] = Some(reach);
     }
     Some(found.into_iter().zip(axes).map(|(reach, &axis)| reach.unwrap_or(Reach::identity(axis))).collect())
 }
 
-/// A step and offsets such that a subscript, where it is in bounds, is `step * axis` plus one of the offsets.
-fn window(stage: &Stage, axis: usize, subscript: &Subscript, extent: &Size) -> Option<(i64, Interval)> {
+/// The values that a subscript has, where it is in bounds, for a tile of one axis of its stage.
+fn window(stage: &Stage, axis: usize, subscript: &Subscript, extent: &Size) -> Option<Reach> {
     let whole = subscript.exact()?;
     let inner = without_clamps(whole, extent);
-    let (step, rest) = inner.linear(Symbol::Axis(axis as u32))?;
+    let (dividend, divisor) = as_quotient(&inner, axis).unwrap_or_else(|| (inner.clone(), 1));
+    let (step, rest) = dividend.linear(Symbol::Axis(axis as u32))?;
     let step = step.as_constant().filter(|step| *step > 0)?;
     let range = |(at, axis): (usize, &super::Axis)| Some((Symbol::Axis(at as u32), axis.interval()?));
     let reduced: Vec<_> = stage.axes.iter().enumerate().filter(|(_, axis)| axis.reduced).filter_map(range).collect();
@@ -183,12 +201,23 @@ fn window(stage: &Stage, axis: usize, subscript: &Subscript, extent: &Size) -> O
     if varies(&offsets.first) || varies(&offsets.last) {
         return None;
     }
+    let reach = |offsets: Interval| Reach { axis, scale: step, before: offsets.first, after: offsets.last, divisor };
     if inner == *whole {
-        return Some((step, offsets));
+        return Some(reach(offsets));
     }
     // A clamp moves a subscript towards the axis itself, if that is in bounds.
-    let inside = step == 1 && (extent - stage.axes[axis].hi.exact()?).is_nonnegative(&[]);
-    inside.then(|| (1, offsets.hull(&Interval::point(0.into()))))
+    let inside = step == 1 && divisor == 1 && (extent - stage.axes[axis].hi.exact()?).is_nonnegative(&[]);
+    inside.then(|| reach(offsets.hull(&Interval::point(0.into()))))
+}
+
+/// A subscript such as `i / 2 - m` as one quotient, `(i - 2 * m) / 2`, if it divides an axis by a constant.
+fn as_quotient(subscript: &Size, axis: usize) -> Option<(Size, i64)> {
+    subscript.terms().iter().find_map(|term| {
+        let [quotient @ Atom::Div(pair)] = &term.factors[..] else { return None };
+        let divisor = pair[1].as_constant().filter(|divisor| (2..=MAX_SCALE).contains(divisor))?;
+        let rest = subscript - Size::from(quotient.clone());
+        (term.coefficient == 1 && pair[0].axes().contains(axis)).then(|| (rest * divisor + &pair[0], divisor))
+    })
 }
 
 fn without_clamps(subscript: &Size, extent: &Size) -> Size {

@@ -162,14 +162,17 @@ impl TileLoop {
         if reach.is_identity() && *own == self.whole {
             return tile;
         }
-        let first = |span: &Span| &span.lo * reach.scale + &reach.before;
-        let end = |span: &Span| (&span.lo + &span.len - 1) * reach.scale + &reach.after + 1;
+        let first = |span: &Span| (&span.lo * reach.scale + &reach.before).floor_div(reach.divisor);
+        let end = |span: &Span| ((&span.lo + &span.len - 1) * reach.scale + &reach.after).floor_div(reach.divisor) + 1;
         let starts_inside = first(&self.whole).is_nonnegative(&[]);
         let ends_inside = (&own.len - end(&self.whole)).is_nonnegative(&[]);
         let lo = if starts_inside { first(&tile) } else { first(&tile).at_least(0) };
         let len = if ends_inside { end(&tile) } else { end(&tile).at_most(&own.len) } - &lo;
-        let most = ((&tile.most - 1) * reach.scale + &reach.after - &reach.before + 1).at_most(&own.len);
-        let lengths = self.choices.iter().map(|steps| self.lengths(&len, steps.as_constant()?));
+        let spread = (&tile.most - 1) * reach.scale + &reach.after - &reach.before;
+        let most = (spread.ceil_div(reach.divisor) + 1).at_most(&own.len);
+        // Tiles that start at different remainders have parts whose lengths never become level.
+        let is_even = |steps: &i64| (steps * self.step * reach.scale) % reach.divisor == 0;
+        let lengths = self.choices.iter().map(|steps| self.lengths(&len, steps.as_constant().filter(is_even)?));
         let lengths = lengths.collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().unique().collect());
         Span { lengths, lo, len, most }
     }

@@ -213,7 +213,8 @@ fn amount(cx: &Context, member: &Member, axes: AxisSet, whole: f64) -> Amount {
         if !reach.is_identity() {
             // On average half a register tile is computed twice as well.
             let overlap = (member.inner.tile.width(reach.axis) as f64 - 1.0) / 2.0;
-            let halo = cx.guess.value(&(&reach.after - &reach.before)) + overlap;
+            let divisor = reach.divisor as f64;
+            let halo = cx.guess.value(&(&reach.after - &reach.before)) + overlap * divisor + (divisor - 1.0);
             amount.halos.push((cut, halo / reach.scale as f64));
         }
     }

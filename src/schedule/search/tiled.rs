@@ -156,7 +156,9 @@ pub fn together(cx: &Context, stages: &[&Stage], locals: &FxHashSet<TensorId>) -
 
     let reduces = stages.iter().any(|stage| !stage.reductions.is_empty());
     let is_long = |cut: &usize| reduces && jobs[0].extents[reaches[0][*cut].axis] >= fitted::SHORTEST_SHARED_VECTOR;
-    let shared_vectors = (0..cuts.len()).rev().filter(is_long).take(MAX_SHARED_VECTORS);
+    // Lanes that read at a quotient would not be consecutive.
+    let is_undivided = |cut: &usize| cuts[*cut].stages.iter().all(|reach| reach.divisor == 1);
+    let shared_vectors = (0..cuts.len()).rev().filter(is_long).filter(is_undivided).take(MAX_SHARED_VECTORS);
     let candidate = |along: Option<usize>| {
         let mut unit = Unit::new(tensors.clone());
         for (job, reaches) in jobs.iter().zip(&reaches) {

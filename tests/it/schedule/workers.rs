@@ -163,3 +163,15 @@ fn a_pack_that_threads_fill_in_wide_vectors_keeps_its_short_rows_apart() {
         assert_eq!(pool.install(|| run(options)), expected, "{machine:?}");
     }
 }
+
+#[test]
+fn a_transposed_convolution_of_one_image_has_tiles_of_its_rows() {
+    let source = "def f(float(C, H, W) X, float(C, F, 4, 4) K) -> (Y) {
+        float(F, 2 * H + 2, 2 * W + 2) Full
+        Full(f, 2 * y + r, 2 * x + s) += X(c, y, x) * K(c, f, r, s)
+        Y(f, y, x) = tanh(Full(f, y + 1, x + 1) / 9) where y in 0:2 * H, x in 0:2 * W }";
+    let case = case("C=64, F=16, H=32, W=32", source);
+    let schedule = scheduled(&case, Isa::Avx512);
+    assert!(tasks(&schedule, 16, 0) >= 8 && super::stores_nothing_whole(&schedule), "{schedule}");
+    assert_same_bits(&case);
+}
