@@ -98,6 +98,9 @@ impl Schedule {
             };
             writeln!(f, "{indent}  {verb} {} in {range}{step}", stage.axes[axis].name)?;
         }
+        if let Some(channels) = &nest.channels {
+            writeln!(f, "{indent}  or two taps at a time, if {} fits in one vector", self.show(channels))?;
+        }
         if let Some(companion) = &nest.companion {
             writeln!(f, "{indent}  and on the elements of each step")?;
             self.nest(f, &companion.nest, &format!("{indent}    "))?;

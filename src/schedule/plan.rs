@@ -392,6 +392,11 @@ pub fn halves(count: usize) -> impl Iterator<Item = usize> + Clone {
     std::iter::successors(Some(count / 2), |count| Some(count / 2)).take_while(|count| *count > 0)
 }
 
+/// The most rows that such a tile computes again, sooner than leave more than the next smaller one takes.
+pub fn spare_rows(count: usize) -> usize {
+    count - count / 2 - 1
+}
+
 /// One stage over a box of points.
 #[derive(Clone, Debug)]
 pub struct Nest {
@@ -427,6 +432,8 @@ pub struct Nest {
     /// Set if integers are computed in lanes of so few bytes, which hold all the bits that matter. Such lanes have no
     /// masks: a parallel vector axis has whole vectors, and a reduced one has at least one, which may overlap.
     pub narrow: Option<usize>,
+    /// Set if it has a second register tile, for when this length of its vector axis fits in one vector.
+    pub channels: Option<Size>,
     /// A reduction down the columns of the rows that this one reduces along.
     pub companion: Option<Box<Companion>>,
 }
@@ -511,6 +518,7 @@ impl Nest {
             windows: AxisSet::EMPTY,
             part: None,
             narrow: None,
+            channels: None,
             companion: None,
         }
     }

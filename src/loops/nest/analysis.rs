@@ -40,7 +40,7 @@ pub struct Analysis<'a> {
     /// A tile is in the interior if none of these is negative at any of its points.
     pub interior: Vec<Size>,
     /// Whether it reads a buffer that it writes, or is a scatter.
-    reads_outputs: bool,
+    pub reads_outputs: bool,
     /// Whether a point may be computed twice, in a vector that starts anywhere.
     pub repeatable: bool,
     /// How many loops are around the test of whether a tile is in the interior.

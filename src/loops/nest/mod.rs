@@ -165,7 +165,10 @@ fn run(code: &mut Code, steps: &[Step]) {
                 code.bind(*symbol, value);
             }
             Step::Sort(sorting) => super::sort::emit(code, sorting),
-            Step::Nest(nest) => Analysis::new(nest, code.builder.target()).emit(code),
+            Step::Nest(nest) => match nest.by_vectors() {
+                Some(nests) => nests.iter().for_each(|nest| Analysis::new(nest, code.builder.target()).emit(code)),
+                None => Analysis::new(nest, code.builder.target()).emit(code),
+            },
         }
     }
 }

@@ -9,7 +9,7 @@ use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
 use crate::base::{AxisSet, Isa, Size, Symbol};
 use crate::loops::{Inst, Value};
-use crate::schedule::plan::{Span, halves};
+use crate::schedule::plan::{Span, halves, spare_rows};
 use crate::tc::{ExprId, Node, Output};
 
 /// With more sizes of leftover than this, one piece of code serves them all.
@@ -142,7 +142,10 @@ impl Analysis<'_> {
                         Some(_) => in_one_tile(code, count, &left, carried, |code, count, carried| {
                             rows(code, start.clone(), count, carried)
                         }),
-                        None => in_halves(code, count, &Span::new(start, left), carried, rows),
+                        None => {
+                            let room = self.repeats_rows(axis).then_some(&span.len);
+                            in_halves(code, count, &Span::new(start, left), room, carried, rows)
+                        }
                     };
                 }
                 let passes = if count == 1 { 1.into() } else { left.ceil_div(lanes) };
@@ -194,6 +197,11 @@ impl Analysis<'_> {
         let first = tiles * count as i64;
         let left = code.settled(&(vectors - &first));
         in_one_tile(code, count, &left, carried, |code, count, carried| tile(code, first.clone(), count, carried))
+    }
+
+    /// Whether rows along an axis may be computed twice. Those of a sloping range take their terms by their neighbours.
+    fn repeats_rows(&self, axis: usize) -> bool {
+        !self.reads_outputs && self.nest.stage.slope_axis() != Some(axis)
     }
 
     /// Whether a contraction's tiles all mask their last vector, so that more of a dynamic length goes in whole tiles.
@@ -363,10 +371,14 @@ fn in_one_tile(
 }
 
 /// Visits what is `left` after whole tiles of some count in ever smaller ones. `visit` gets each start and count.
+///
+/// A small tile waits for its few accumulators, so two of them take longer than one that is too large. Such a tile is
+/// moved back over rows that are done, if it has the `room`: the length that ends with what is left.
 fn in_halves(
     code: &mut Code,
     count: usize,
     left: &Span,
+    room: Option<&Size>,
     mut carried: Vec<Value>,
     mut visit: impl FnMut(&mut Code, Size, usize, Vec<Value>) -> Vec<Value>,
 ) -> Vec<Value> {
@@ -375,13 +387,20 @@ fn in_halves(
     for (larger, count) in [count].into_iter().chain(halves(count)).tuple_windows() {
         let width = count as i64;
         let start = code.settled(&(&end - &len));
-        carried = code.sometimes(&[&len - width], carried, |code, carried| {
-            let tiles = if larger == 2 * count { 1.into() } else { len.floor_div(width) };
+        let spare = room.map_or(0, |_| spare_rows(count) as i64);
+        let taken = match room.filter(|_| spare > 0) {
+            Some(room) => code.settled(&(&len + (room - (width - 1)).at_least(0).at_most(1) * spare)),
+            None => len.clone(),
+        };
+        carried = code.sometimes(&[&taken - width], carried, |code, carried| {
+            let tiles = if larger + spare as usize == 2 * count { 1.into() } else { taken.floor_div(width) };
             code.repeat_at_least_once(&tiles, carried, |code, done, carried| {
-                visit(code, done * width + &start, count, carried)
+                let start = done * width + &start;
+                let start = if spare > 0 { code.settled(&start.at_most(&end - width)) } else { start };
+                visit(code, start, count, carried)
             })
         });
-        len = code.settled(&len.floor_rem(width));
+        len = code.settled(&(len - taken.floor_div(width) * width).at_least(0));
     }
     carried
 }

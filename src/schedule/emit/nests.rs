@@ -5,7 +5,7 @@ use crate::base::Target;
 use crate::schedule::fitted;
 use crate::schedule::job::narrow_lanes::in_narrow_lanes;
 use crate::schedule::job::peel::peeled;
-use crate::schedule::job::{Job, Tensors, pieces};
+use crate::schedule::job::{Job, Tensors, one_vector, pieces};
 use crate::schedule::plan::{Nest, Step, Sums, View};
 use crate::schedule::search::Context;
 use crate::schedule::search::unit::Member;
@@ -20,6 +20,8 @@ pub fn of(cx: &Context, workspace: &mut Workspace, tensors: &Tensors, member: &M
     nest.views.values().for_each(|view| workspace.uses(view));
     nest.sums = room_for_sums(workspace, &nest, cx.target);
     nest.streams = outgrows_caches(&nest.views[&nest.stage.outputs[0].tensor], cx.target);
+    let deciding = |&innermost: &usize| one_vector::deciding_length(&member.job, &nest.tile, innermost, cx.target);
+    nest.channels = nest.order.last().and_then(deciding).filter(|_| job.pieces.is_empty());
     prefetch::next_panel(&mut nest, cx);
     prefetch::next_rows(&mut nest, cx);
 

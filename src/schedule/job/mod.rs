@@ -1,7 +1,7 @@
 //! A stage on its way to becoming a nest, and the rewrites that need to know its layouts or its box of points.
 //!
-//! Each rewrite says where it is legal. Those that depend on the vector axis, `peel` and `narrow_lanes`, act on nests,
-//! once `search/rows.rs` has found that they pay.
+//! Each rewrite says where it is legal. Those that depend on the vector axis, `peel`, `narrow_lanes` and `one_vector`,
+//! act on nests. `search/rows.rs` finds whether the first two pay.
 
 mod access;
 pub mod collapse;
@@ -12,6 +12,7 @@ pub mod masks;
 pub mod narrow_lanes;
 pub mod narrow_locals;
 pub mod offset;
+pub mod one_vector;
 pub mod operands;
 pub mod peel;
 pub mod pieces;

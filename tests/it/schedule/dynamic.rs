@@ -3,7 +3,7 @@
 use tcomp::ndarray::{Array1, Array2};
 use tcomp::{Isa, Options, Program, Stage};
 
-use super::{case, check};
+use super::{MATMUL, case, check};
 use crate::corpus::{Case, assert_close};
 
 fn kernel(case: &Case) -> tcomp::Kernel {
@@ -300,4 +300,26 @@ fn the_taps_of_a_filters_gradient_are_taken_to_be_few() {
     let mut of_taps = text.lines().filter(|line| line.contains("for r ") || line.contains("for s "));
     assert!(text.contains("chunk_tile") && of_taps.clone().count() > 1, "{text}");
     assert!(of_taps.all(|line| !line.contains("12 at a time")), "{text}");
+}
+
+#[test]
+fn a_convolution_has_a_tile_for_few_channels() {
+    let source =
+        "def f(float(C, H, W) X, float(F, C, 3, 3) K) -> (Y) { Y(f, y, x) +=! X(c, y + r, x + s) * K(f, c, r, s) }";
+    let sizes = ["C=3, F=16, H=4, W=14", "C=2, F=17, H=3, W=9", "C=2, F=5, H=3, W=5", "C=2, F=50, H=3, W=13"];
+    loops(&sizes, source);
+    let options = Options::new().isa(Isa::Avx512).machine(tcomp::Machine::SKYLAKE);
+    let kernel = Program::parse(source).unwrap().kernel_with("f", &options).unwrap();
+    let text = kernel.call().explain().unwrap().to_string();
+    assert!(text.contains("two taps at a time, if F fits in one vector"), "{text}");
+}
+
+#[test]
+fn any_number_of_rows_may_be_left_over() {
+    let kernel = kernel(&case("M=1, K=5, N=40", MATMUL));
+    for rows in 0..30 {
+        let case = case(&format!("M={rows}, K=5, N=40"), MATMUL);
+        let found = case.run_kernel(&kernel, case.inputs(&kernel).unwrap()).unwrap();
+        assert_close(&found, &case.run(&Options::new().interpret(true)).unwrap(), &format!("{rows} rows"));
+    }
 }

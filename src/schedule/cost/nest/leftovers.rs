@@ -7,7 +7,7 @@ use super::NestCost;
 use crate::base::Isa;
 use crate::schedule::cost::Unroll;
 use crate::schedule::fitted;
-use crate::schedule::plan::halves;
+use crate::schedule::plan::{halves, spare_rows};
 
 impl NestCost<'_> {
     /// The whole register tiles along an axis and the leftover ones: how many there are of each.
@@ -48,14 +48,21 @@ impl NestCost<'_> {
             false => halves(count).contains(&width),
         });
         let uneven = if count.is_power_of_two() { fitted::CHANCE_OF_LEFTOVERS } else { 1.0 };
+        let takes_more = self.vector != Some(axis) && !is_reduced;
+        let short_length = short_steps;
         let mut left: SmallVec<[usize; 16]> = (0..count).collect();
         let mut tiles = SmallVec::new();
         for width in [count].into_iter().chain(smaller) {
-            let leftovers = left.iter().map(|left| left / width).sum::<usize>() as f64 / count as f64;
+            let take = |left: &mut usize, has_room: bool| {
+                let spare = if takes_more && has_room && width < count { spare_rows(width) } else { 0 };
+                let tiles = (*left + spare) / width;
+                *left = left.saturating_sub(tiles * width);
+                tiles as f64
+            };
+            let leftovers = left.iter_mut().map(|left| take(left, true)).sum::<f64>() / count as f64;
             let long = if width == count { (1.0 - chance) * steps / count as f64 } else { 0.0 };
-            let short = short_runs * (short_steps / width) as f64;
+            let short = short_runs * take(&mut short_steps, short_length >= width);
             tiles.push((long + short + uneven * leftovers, width));
-            left.iter_mut().chain([&mut short_steps]).for_each(|left| *left %= width);
         }
         // The leftovers are a part of the length, and not more of it.
         let extra = uneven * (count - 1) as f64 / 2.0;
