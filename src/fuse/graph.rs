@@ -91,6 +91,11 @@ impl<'a> Graph<'a> {
         self.state.draft.view(op)
     }
 
+    /// Whether an operation is inside a loop, a branch or a group.
+    pub fn is_nested(self, op: OpId) -> bool {
+        self.module.parent_op(op).is_some_and(|parent| self.view(parent).is_some())
+    }
+
     pub fn stage(self, op: OpId) -> Option<&'a Stage> {
         self.view(op)?.as_stage()
     }

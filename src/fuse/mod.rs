@@ -4,6 +4,7 @@
 //! of an expression computes the same bits. Each takes a bounded time, so fusion is linear in the number of statements.
 
 mod feeders;
+mod gather;
 mod graph;
 mod idle_steps;
 mod inline;

@@ -8,8 +8,8 @@ use super::picked::Picks;
 use super::splice::Halves;
 use super::stream::{Cut, Selection};
 use super::{
-    idle_steps, inline, join, patches, reorder, scan, separate, share, shared_calls, sides, simplify, taps, time,
-    unroll,
+    gather, idle_steps, inline, join, patches, reorder, scan, separate, share, shared_calls, sides, simplify, taps,
+    time, unroll,
 };
 use crate::ir::{Module, OpId};
 use crate::rewrite::{Entity, Kind, Natives};
@@ -42,6 +42,7 @@ pub fn natives() -> Natives<State> {
         .constraint("sweeps_a_large_grid", ONE, |s, m, of| time::sweeps_a_large_grid(s.graph(m), of[0].op()))
         .constraint("has_idle_steps", ONE, |s, m, of| idle_steps::has_idle_steps(s.graph(m), of[0].op()))
         .constraint("is_running_fold", ONE, |s, m, of| test_stage(s, m, of, scan::is_running_fold))
+        .constraint("is_a_convolution", ONE, |s, m, of| gather::is_a_convolution(s.graph(m), of[0].op()))
         .constraint("scatters_small_images", ONE, |s, m, of| patches::scatters_small_images(s.graph(m), of[0].op()))
         .constraint("shares_a_call", ONE, |s, m, of| test_stage(s, m, of, shared_calls::shares_a_call))
         .constraint("has_overlapping_windows", ONE, |s, m, of| test_stage(s, m, of, taps::has_overlapping_windows))
@@ -67,6 +68,7 @@ pub fn natives() -> Natives<State> {
         .rewrite("cut_rows", ONE, &[], |s, r, of| in_blocks(s, r.module, of[0].op(), Cut::Rows))
         .rewrite("cut_columns", ONE, &[], |s, r, of| in_blocks(s, r.module, of[0].op(), Cut::Columns))
         .rewrite("as_scan", ONE, &[], |s, r, of| expand(s, r.module, of, |func, _, stage| scan::as_scan(func, stage)))
+        .rewrite("as_gather", ONE, &[], |s, r, of| expand(s, r.module, of, gather::as_gather))
         .rewrite("by_patches", ONE, &[], |s, r, of| expand(s, r.module, of, patches::by_patches))
         .rewrite("detach_call", ONE, &[], |s, r, of| expand(s, r.module, of, shared_calls::detach_call))
         .rewrite("by_taps", ONE, &[], |s, r, of| expand(s, r.module, of, taps::by_taps))

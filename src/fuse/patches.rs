@@ -94,8 +94,8 @@ fn windows(func: &Func, guess: &Guess, stage: &Stage) -> Option<(Vec<Window>, Ax
 
 /// Whether a scatter suits this rule. One inside a loop does not, since there the stages may not get to share tiles.
 pub fn scatters_small_images(graph: Graph, op: OpId) -> bool {
-    let is_nested = graph.module.parent_op(op).is_some_and(|parent| graph.view(parent).is_some());
-    !is_nested && graph.stage(op).is_some_and(|stage| windows(graph.func(), &graph.state.guess, stage).is_some())
+    !graph.is_nested(op)
+        && graph.stage(op).is_some_and(|stage| windows(graph.func(), &graph.state.guess, stage).is_some())
 }
 
 /// A group of the stage that computes the patches and the one that adds them up. Only stages that write whole tensors

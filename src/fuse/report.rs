@@ -52,6 +52,7 @@ pub(super) fn kept(graph: Graph) -> Vec<Kept> {
             kept.push(Kept { tensor: tensor.clone(), reason: obstacle(graph, op), place: stage.place });
         }
     }
+    kept.dedup_by(|a, b| (&a.tensor, &a.reason) == (&b.tensor, &b.reason));
     kept
 }
 

@@ -390,6 +390,25 @@ fn a_scatter_of_windows_goes_tap_by_tap() {
 }
 
 #[test]
+fn a_scatter_of_windows_with_stride_1_is_a_convolution() {
+    let fires = |sizes: &str, body: &str| {
+        let source = format!("def f(float(C, N) X, inout float(C, C, K) W) -> (float(C, 2 * N + K) Y) {{ {body} }}");
+        fires_at("scatter_as_gather", sizes, &source)
+    };
+    let convolutions = [
+        "Y(f, i + k) +=! X(c, i) * W(c, f, k)",
+        "Y(f, x) = f - x    Y(C - 1 - f, k + i + 2) += W(c, f, k) * X(c, i)",
+        // An infinite weight reaches only the elements that its windows do.
+        "W(1, 2, 3) = inf    Y(f, i + k) +=! X(c, i) * W(c, f, k)",
+    ];
+    convolutions.iter().for_each(|body| assert!(fires("C=9, N=200, K=5", body), "{body}"));
+    assert!(fires("C=2, N=7000, K=5", "Y(c, i + k) +=! X(c, i) * W(c, 0, k)"));
+    let others =
+        ["Y(f, 2 * i + k) +=! X(c, i) * W(c, f, k)", "Y(f, i + k) +=! X(c, i) * W(c, f, k) where i in 0:N - 1"];
+    others.iter().for_each(|body| assert!(!fires("C=9, N=200, K=5", body), "{body}"));
+}
+
+#[test]
 fn a_scatter_of_windows_into_small_images_is_a_sum_of_patches() {
     let fires = |sizes: &str, body: &str| {
         let source = format!("def f(float(C, N) X, float(C, K) W) -> (float(C, 3 * N + K, N + K) Y) {{ {body} }}");

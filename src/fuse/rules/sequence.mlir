@@ -9,7 +9,16 @@ pdl.pattern @running_fold_as_scan : benefit(20) {
   pdl.rewrite %fold with "as_scan"
 }
 
-// A transposed convolution is a matrix product, and then a sum of the patches that overlap at each element.
+// A transposed convolution whose stride is 1 is a convolution with padding.
+pdl.pattern @scatter_as_gather : benefit(17) {
+  %types = pdl.types
+  %inputs = pdl.operands
+  %scatter = pdl.operation "tc.comprehension"(%inputs : !pdl.range<value>) -> (%types : !pdl.range<type>)
+  pdl.apply_native_constraint "is_a_convolution"(%scatter : !pdl.operation)
+  pdl.rewrite %scatter with "as_gather"
+}
+
+// Any transposed convolution is a matrix product, and then a sum of the patches that overlap at each element.
 pdl.pattern @scatter_by_patches : benefit(15) {
   %types = pdl.types
   %inputs = pdl.operands

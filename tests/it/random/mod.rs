@@ -10,6 +10,7 @@ mod iterations;
 mod large;
 mod magnitude;
 pub mod program;
+mod resampling;
 mod searches;
 mod shapes;
 mod slices;
