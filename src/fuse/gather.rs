@@ -165,8 +165,7 @@ impl<'a> Convolution<'a> {
         let subscripts = moved(&scatter.outputs[0].subscripts);
         let mut value = add(Node::Reduced(0));
         if !is_zero {
-            let old =
-                add(Node::Load(Load { tensor: base, subscripts: subscripts.clone(), padding: None, unproved: 0 }));
+            let old = add(Node::Load(Load::in_bounds(base, subscripts.clone())));
             value = add(Node::Binary(Binary::Add, old, value));
         }
         stage.reductions.push(Reduction { combiner: Combiner::Add, term, contract: true });
@@ -209,8 +208,8 @@ pub fn is_a_convolution(graph: Graph, op: OpId) -> bool {
     stage.and_then(|stage| Convolution::new(graph.func(), guess, stage)).is_some_and(|found| {
         let is_dense = !found.stage.reductions.is_empty();
         let wastes = is_dense && found.waste(guess) > MOST_WASTE && patches::scatters_small_images(graph, op);
-        let tested = graph.func().tensors[found.filter.tensor].shape.iter().map(|extent| guess.value(extent));
-        let repays = guess.points(found.stage) >= LEAST_REUSE * tested.product::<f64>();
+        let tested = guess.elements(&graph.func().tensors[found.filter.tensor].shape);
+        let repays = guess.points(found.stage) >= LEAST_REUSE * tested;
         let may_run = found.margins().all(|margin| margin.as_constant().is_none_or(|margin| margin >= 0));
         may_run && repays && !wastes
     })

@@ -11,10 +11,10 @@ use itertools::Itertools;
 
 use super::graph::{Graph, MAX_NODES};
 use super::reuse::{Reuse, cost, reuse};
-use super::splice::{as_read, splice_one, with_axes};
 use crate::base::Size;
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::{as_read, splice_one, with_axes};
 use crate::tc::{Load, Node, Op, Stage, Subscript, TensorId, all_exact};
 
 /// A map of at most this many operations and loads costs less than to store its result and load that.

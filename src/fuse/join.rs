@@ -13,10 +13,10 @@ use itertools::{Itertools, iproduct};
 
 use super::graph::{Graph, MAX_NODES};
 use super::reuse::{axes_of, in_reductions};
-use super::splice::{as_read, splice, subscripts_with_axes, with_axes};
 use crate::base::{AxisSet, Size};
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::{as_read, splice, subscripts_with_axes, with_axes};
 use crate::tc::{Axis, Func, Load, Node, Output, Reduction, Stage, Subscript, TensorId};
 
 /// The most reductions, and the most outputs, that a joined stage may have.
@@ -48,8 +48,7 @@ pub fn can_continue(graph: Graph, map: OpId, producer: OpId) -> bool {
 /// Only a stage that writes its outputs whole shares loops. One that reads a much larger temporary should stay so.
 fn costs_sharing(graph: Graph, first: &Stage, second: &Stage) -> bool {
     let (func, guess) = (graph.func(), &graph.state.guess);
-    let elements =
-        |tensor: TensorId| func.tensors[tensor].shape.iter().map(|extent| guess.value(extent)).product::<f64>();
+    let elements = |tensor: TensorId| guess.elements(&func.tensors[tensor].shape);
     let is_large = |tensor| {
         graph.definition(tensor).is_some() && elements(tensor) > MUCH_LARGER * elements(first.outputs[0].tensor)
     };

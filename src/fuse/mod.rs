@@ -22,7 +22,6 @@ mod share;
 mod shared_calls;
 mod sides;
 mod simplify;
-pub(crate) mod splice;
 mod stream;
 mod taps;
 mod time;

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use super::graph::{Graph, State};
 use super::online::Online;
 use super::picked::Picks;
-use super::splice::Halves;
 use super::stream::{Cut, Selection};
 use super::{
     gather, idle_steps, inline, join, patches, reorder, scan, separate, share, shared_calls, sides, simplify, taps,
@@ -13,6 +12,7 @@ use super::{
 };
 use crate::ir::{Module, OpId};
 use crate::rewrite::{Entity, Kind, Natives};
+use crate::tc::splice::Halves;
 use crate::tc::{For, Func, Guess, Op, Stage, TensorId};
 
 const ONE: &[Kind] = &[Kind::Op];

@@ -10,10 +10,10 @@
 use itertools::Itertools;
 
 use super::graph::Graph;
-use super::splice::from_zero;
 use crate::base::{AxisSet, Size, Symbol};
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::from_zero;
 use crate::tc::{
     Axis, Binary, Combiner, ExprId, Func, Group, Guess, Load, MAX_RANK, Node, Op, Output, Reduction, Stage, Subscript,
     Tensor, TensorId, all_exact, read_type,
@@ -128,7 +128,7 @@ pub fn by_patches(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<O
     let rank = gather.parallel_rank();
     let sums = temporary(func, "sums", &gather, &(0..rank).collect_vec(), sum)?;
     let mut last = Stage { axes: gather.axes[..rank].to_vec(), place: stage.place, ..Stage::default() };
-    let read = Load { tensor: sums.tensor, subscripts: sums.subscripts.clone(), padding: None, unproved: 0 };
+    let read = Load::in_bounds(sums.tensor, sums.subscripts.clone());
     let read = last.body.add(Node::Load(read), element, stage.place);
     gather.outputs.push(sums);
     Some(vec![
@@ -185,7 +185,7 @@ fn gathering(
 fn adding_to(scattered: &Output, mut stage: Stage, at: &[Subscript], mut value: ExprId) -> Stage {
     if let Some(tensor) = scattered.base {
         let ty = stage.body[value].ty;
-        let old = Load { tensor, subscripts: at.to_vec(), padding: None, unproved: 0 };
+        let old = Load::in_bounds(tensor, at.to_vec());
         let old = stage.body.add(Node::Load(old), ty, stage.place);
         value = stage.body.add(Node::Binary(Binary::Add, old, value), ty, stage.place);
     }

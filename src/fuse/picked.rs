@@ -11,11 +11,11 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::graph::{Graph, MAX_NODES};
-use super::splice::{identity, splice_one, with_axes};
 use crate::base::{Place, ScalarType, Size, Symbol};
 use crate::ir::OpId;
 use crate::tc::bounds::certain_depths;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::{identity, splice_one, with_axes};
 use crate::tc::{
     Axis, Binary, Body, Expr, ExprId, Func, Load, MAX_RANK, Node, Output, Reduction, Stage, Subscript, Tensor,
     TensorId, every_dimension,
@@ -44,8 +44,7 @@ impl Picks {
         let depth = certain_depths(reader)[read.index()].filter(|depth| *depth <= MAX_RANK)?;
         let length = |axis: &Axis| Some(axis.length().filter(|length| !length.has_steps())?.at_least(0));
         let shape: Vec<Size> = reader.axes[..depth].iter().map(length).collect::<Option<_>>()?;
-        let elements = |shape: &[Size]| shape.iter().map(|extent| guess.value(extent)).product::<f64>();
-        (elements(&shape).max(1.0) * LEAST_GAIN <= elements(&graph.func().tensors[output.tensor].shape))
+        (guess.elements(&shape).max(1.0) * LEAST_GAIN <= guess.elements(&graph.func().tensors[output.tensor].shape))
             .then_some(())?;
 
         let is_checked = |at: usize| load.unproved & 1 << at != 0 && load.subscripts[at].exact().is_some();
@@ -74,7 +73,7 @@ impl Picks {
         })?;
         let tensor = func.tensors.push(Tensor { shape: self.shape.clone(), ..whole });
         picked.outputs[0].tensor = tensor;
-        let read = Load { tensor, subscripts: picked.outputs[0].subscripts.clone(), padding: None, unproved: 0 };
+        let read = Load::in_bounds(tensor, picked.outputs[0].subscripts.clone());
         let mut reader = self.reader;
         reader.rebuild(Size::clone, |body, old, expr, place| {
             body.add(if old == self.read { Node::Load(read.clone()) } else { expr.node }, expr.ty, place)

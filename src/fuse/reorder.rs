@@ -11,8 +11,8 @@ use itertools::Itertools;
 
 use super::graph::Graph;
 use super::reuse::axes_of;
-use super::splice::{Halves, identity, replace_results, splice_one, unless_empty, with_axes};
 use crate::base::{AxisSet, Size, Symbol};
+use crate::tc::splice::{Halves, identity, replace_results, splice_one, unless_empty, with_axes};
 use crate::tc::{
     Axis, Binary, Body, Combiner, ExprId, Func, Load, MAX_RANK, Node, Output, Reduction, Stage, Subscript, Tensor,
     TensorId,
@@ -196,7 +196,7 @@ pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<Halves> {
 
     let mut second = stage.clone();
     let subscripts = step.kept.iter().map(|at| Subscript::Exact(Size::axis(at))).collect();
-    let read = Node::Load(Load { tensor: partial, subscripts, padding: None, unproved: 0 });
+    let read = Node::Load(Load::in_bounds(partial, subscripts));
     let outer = [second.body.add(read, element, place)].into_iter().chain(outer.iter().map(|f| f.0)).collect();
     second.reductions[0] = sum_of_product(&mut second.body, outer)?;
     for by in divisors {

@@ -10,8 +10,8 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::graph::Graph;
-use super::splice::{identity, replace_results, with_axes, without_axis};
 use crate::base::{AxisSet, Part, ScalarType, Size, Symbol};
+use crate::tc::splice::{identity, replace_results, with_axes, without_axis};
 use crate::tc::{Axis, Binary, Body, Compare, Expr, ExprId, Func, Load, MAX_RANK, Node, Op, Output, Stage, Tensor};
 
 /// With fewer points than this, to compute the whole triangle in vectors is as quick.
@@ -93,7 +93,7 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
     let shape: Vec<Size> = others().map(|(_, other)| Some(other.length()?.at_least(0))).collect::<Option<_>>()?;
     let subscripts = others().map(|(at, other)| other.lo.map(|id| id, |lo| Size::axis(at) - lo)).collect_vec();
     let name = format!("{}_so_far", func.tensors[stage.outputs[0].tensor].name);
-    let read = |tensor| Node::Load(Load { tensor, subscripts: subscripts.clone(), padding: None, unproved: 0 });
+    let read = |tensor| Node::Load(Load::in_bounds(tensor, subscripts.clone()));
     let (mut update, mut ops, mut carried) = (stage.clone(), Vec::new(), Vec::new());
     let mut term = converted(&mut update.body, term, wide);
     let nothing = Node::Const(reduction.combiner.identity(wide));

@@ -7,8 +7,8 @@
 //! Legal when the terms use `x` and `v` only through their sum: the same terms are then computed, in another order.
 
 use super::graph::Graph;
-use super::splice::{Halves, identity, splice, with_axes};
 use crate::base::{Size, Symbol};
+use crate::tc::splice::{Halves, identity, splice, with_axes};
 use crate::tc::{Axis, Load, MAX_RANK, Node, Output, Reduction, Stage, Subscript, Tensor, TensorId};
 
 /// The terms of a window that each direction must have.
@@ -98,12 +98,7 @@ pub fn split(graph: Graph, stage: &Stage, next: TensorId) -> Option<Halves> {
         let value = first.body.add(Node::Reduced(number), element, place);
         let written = identity(rank).into_iter().map(Subscript::Exact).collect();
         first.outputs.push(Output { tensor, base: None, subscripts: written, unproved: 0, value, scatter: None });
-        let read = Load {
-            tensor,
-            subscripts: subscripts.iter().cloned().map(Subscript::Exact).collect(),
-            padding: None,
-            unproved: 0,
-        };
+        let read = Load::in_bounds(tensor, subscripts.iter().cloned().map(Subscript::Exact).collect());
         let term = second.body.add(Node::Load(read), element, place);
         second.reductions[number as usize] = Reduction { term, contract: false, ..*reduction };
     }

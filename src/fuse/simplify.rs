@@ -1,9 +1,9 @@
 //! Removes what a stage does not need: unused outputs, needless bases, reads of a constant tensor, and shifted ranges.
 
 use super::graph::Graph;
-use super::splice::from_zero;
 use crate::base::Size;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::from_zero;
 use crate::tc::{Expr, Load, Node, Output, Stage, Subscript, TensorId};
 
 pub fn has_unused_output(graph: Graph, stage: &Stage) -> bool {

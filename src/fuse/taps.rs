@@ -11,8 +11,8 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::graph::Graph;
-use super::splice::without_axis;
 use crate::base::{AxisSet, Size, Symbol};
+use crate::tc::splice::without_axis;
 use crate::tc::{Func, Guess, Load, Node, Op, Stage, Subscript};
 
 /// A step takes all the taps that fit between two windows' starts, if they fill a vector. Otherwise it takes one.
@@ -83,7 +83,7 @@ pub fn by_taps(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>>
 
     let (output, place) = (&mut stage.outputs[0], stage.place);
     let ty = stage.body[output.value].ty;
-    let old = Load { tensor: output.base?, subscripts: output.subscripts.clone(), padding: None, unproved: 0 };
+    let old = Load::in_bounds(output.base?, output.subscripts.clone());
     let old = stage.body.add(Node::Load(old), ty, place);
     output.value = stage.body.add(Node::Binary(combiner.operator(), old, output.value), ty, place);
     output.scatter = None;

@@ -10,10 +10,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::graph::Graph;
-use super::splice::{identity, with_axes};
 use crate::base::{ScalarType, Size, Symbol, read_type};
 use crate::ir::OpId;
 use crate::tc::sharing::{shared_axes, whole_output};
+use crate::tc::splice::{identity, with_axes};
 use crate::tc::{Axis, Carried, Compare, For, Func, Load, Node, Op, Stage, TensorId, replace_uses};
 
 /// The steps that are taken at once. More would save little traffic, and add to the halos and to the code.
@@ -31,7 +31,7 @@ pub fn sweeps_a_large_grid(graph: Graph, op: OpId) -> bool {
     let Some(Op::For(header)) = graph.view(op) else { return false };
     let bytes = |carried: &Carried| {
         let tensor = &func.tensors[carried.init];
-        tensor.shape.iter().map(|extent| guess.value(extent)).product::<f64>() * tensor.element.bytes() as f64
+        guess.elements(&tensor.shape) * tensor.element.bytes() as f64
     };
     let is_worthwhile = header.carried.iter().map(bytes).sum::<f64>() >= LEAST_BYTES
         && guess.value(&(&header.hi - &header.lo)) >= STEPS as f64;
@@ -119,9 +119,8 @@ fn over_all_elements(func: &Func, stage: &Stage) -> Option<Stage> {
     whole.substitute(|size| with_axes(size, &old_axes));
 
     let (ranges, output, body) = (whole.ranges(), &mut whole.outputs[0], &mut whole.body);
-    let around = output.base.take().map_or(Node::Const(0), |base| {
-        Node::Load(Load { tensor: base, subscripts: output.subscripts.clone(), padding: None, unproved: 0 })
-    });
+    let around =
+        output.base.take().map_or(Node::Const(0), |base| Node::Load(Load::in_bounds(base, output.subscripts.clone())));
     let around = body.add(around, tensor.element, place);
     let mut inside = None;
     for limit in limits.into_iter().filter(|limit| !limit.is_nonnegative(&ranges)) {

@@ -10,8 +10,8 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::graph::{Graph, MAX_NODES};
-use super::splice::{identity, replace_results, splice_one};
 use crate::base::Size;
+use crate::tc::splice::{identity, replace_results, splice_one};
 use crate::tc::{Axis, Binary, Body, ExprId, Node, Reduction, Stage};
 
 /// The most terms that are written out.

@@ -116,7 +116,7 @@ impl<'f> Builder<'f> {
 
     /// The likely number of elements of a shape.
     pub fn count(&self, shape: &[Size]) -> f64 {
-        shape.iter().map(|extent| self.guess.value(extent)).product()
+        self.guess.elements(shape)
     }
 
     pub fn elements(&self, tensor: TensorId) -> f64 {

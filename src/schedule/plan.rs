@@ -334,7 +334,7 @@ pub struct Panel {
 impl View {
     /// The bytes of its elements, at the likely sizes.
     pub fn likely_bytes(&self, guess: &Guess) -> f64 {
-        self.shape.iter().map(|extent| guess.value(extent)).product::<f64>() * self.element.bytes() as f64
+        guess.elements(&self.shape) * self.element.bytes() as f64
     }
 
     /// The bytes of some elements.

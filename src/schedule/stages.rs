@@ -23,7 +23,7 @@ pub fn plain_output(tensor: TensorId, subscripts: Vec<Subscript>, value: ExprId)
 /// Adds a load that is known to be in bounds.
 pub fn add_load(body: &mut Body, tensor: TensorId, element: ScalarType, subscripts: Vec<Subscript>) -> ExprId {
     let ty = read_type(element);
-    body.add(Node::Load(Load { tensor, subscripts, padding: None, unproved: 0 }), ty, Place::default())
+    body.add(Node::Load(Load::in_bounds(tensor, subscripts)), ty, Place::default())
 }
 
 /// Adds a cast, unless the node has the type already.

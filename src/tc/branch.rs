@@ -4,13 +4,11 @@
 //! y2 = c ? f(y0) : y0        c2, y2 = while [0, 1] carrying(c1 = c, y1 = y0) { yield(c1, f(y1)) }
 //! ```
 
-use std::ops::Range;
-
 use rustc_hash::FxHashMap;
 
-use super::{Axis, Carried, Expr, For, Func, Load, Node, Op, Output, Param, Stage, Subscript, Tensor, TensorId};
+use super::{Carried, Expr, For, Func, Node, Op, Param, TensorId};
 use crate::base::size::Interval;
-use crate::base::{BRANCH, Size, Symbol, read_type};
+use crate::base::{BRANCH, Size, Symbol};
 
 /// A tensor that a branch may give a new value. All three values have one type.
 #[derive(Clone, Copy, Debug)]
@@ -21,21 +19,6 @@ pub struct Update {
     pub then: TensorId,
     /// Its value after the branch, which this defines.
     pub result: TensorId,
-}
-
-impl Op {
-    /// A loop with no condition.
-    pub fn each(name: &str, step: u32, range: Range<Size>, carried: Vec<Carried>, body: Vec<Op>) -> Op {
-        Op::For(For {
-            name: name.to_owned(),
-            step,
-            lo: range.start,
-            hi: range.end,
-            is_conditional: false,
-            carried,
-            body,
-        })
-    }
 }
 
 impl For {
@@ -56,53 +39,6 @@ impl For {
 }
 
 impl Func {
-    /// The number of a new `Symbol::Step`.
-    pub fn new_step(&mut self) -> u32 {
-        self.steps += 1;
-        self.steps - 1
-    }
-
-    /// A new value with the name and type of another.
-    pub fn twin(&mut self, tensor: TensorId) -> TensorId {
-        self.tensors.push(self.tensors[tensor].clone())
-    }
-
-    /// A stage that sets every element of a tensor to a constant.
-    pub fn fill(&self, tensor: TensorId, bits: u64) -> Stage {
-        let Tensor { element, ref shape, .. } = self.tensors[tensor];
-        let axes = shape.iter().enumerate().map(|(at, extent)| Axis::up_to(format!("d{at}"), extent)).collect();
-        let mut stage = Stage { axes, ..Stage::default() };
-        let value = stage.body.add(Node::Const(bits), element, stage.place);
-        let subscripts = (0..shape.len()).map(|axis| Subscript::Exact(Size::axis(axis))).collect();
-        stage.outputs.push(Output { tensor, base: None, subscripts, unproved: 0, value, scatter: None });
-        stage
-    }
-
-    /// A stage that copies a whole tensor to one of its shape.
-    pub fn copy(&self, from: TensorId, to: TensorId) -> Stage {
-        let mut stage = self.fill(to, 0);
-        let load = Load { tensor: from, subscripts: stage.outputs[0].subscripts.clone(), padding: None, unproved: 0 };
-        let read = stage.body.add(Node::Load(load), read_type(self.tensors[from].element), stage.place);
-        let value = Expr { node: Node::Cast(read), ty: self.tensors[to].element };
-        stage.outputs[0].value = stage.body.add_folded(value, stage.place);
-        stage.compact();
-        stage
-    }
-
-    /// Makes an output update a tensor that a loop carries, which starts as its base and ends as the tensor that it
-    /// defined. If it has no base, a stage that makes zeros is added to `ops`.
-    pub fn carry(&mut self, output: &mut Output, ops: &mut Vec<Op>) -> Carried {
-        let result = output.tensor;
-        let init = output.base.unwrap_or_else(|| {
-            let zeros = self.twin(result);
-            ops.push(Op::Stage(self.fill(zeros, 0)));
-            zeros
-        });
-        let [before, after] = [(); 2].map(|()| self.twin(result));
-        (output.base, output.tensor) = (Some(before), after);
-        Carried { init, before, after, result }
-    }
-
     /// An operation that runs `body` if the bool scalar `condition` is true.
     pub fn only_if(&mut self, condition: TensorId, updates: &[Update], mut body: Vec<Op>) -> Op {
         let tested = self.twin(condition);

@@ -166,6 +166,11 @@ impl Node {
 }
 
 impl Load {
+    /// A read that is known to be in bounds, so that it has no check and no padding.
+    pub fn in_bounds(tensor: TensorId, subscripts: Vec<Subscript>) -> Load {
+        Load { tensor, subscripts, padding: None, unproved: 0 }
+    }
+
     /// The axis of each subscript, if each is just an axis and there is no padding.
     pub fn bare_axes(&self) -> Option<Vec<usize>> {
         let axis = |subscript: &Subscript| match subscript.exact()?.as_symbol()? {

@@ -127,7 +127,7 @@ impl Guess {
     fn limit(&mut self, lengths: &[Size], most: f64) {
         let known: f64 = lengths.iter().filter_map(Size::as_constant).map(|length| length.max(1) as f64).product();
         let symbols: Vec<Symbol> = lengths.iter().filter_map(Size::as_symbol).collect();
-        if lengths.iter().map(|length| self.value(length)).product::<f64>() > most {
+        if self.elements(lengths) > most {
             let each = each_of(most / known, symbols.len());
             symbols
                 .into_iter()
@@ -239,6 +239,11 @@ impl Guess {
     /// The likely value of an expression.
     pub fn value(&self, size: &Size) -> f64 {
         self.with_axes(size, &[])
+    }
+
+    /// The likely number of elements of a shape.
+    pub fn elements(&self, shape: &[Size]) -> f64 {
+        shape.iter().map(|extent| self.value(extent)).product()
     }
 
     fn with_axes(&self, size: &Size, middles: &[f64]) -> f64 {

@@ -2,6 +2,7 @@
 
 pub mod bounds;
 mod branch;
+mod build;
 pub mod constants;
 mod contraction;
 pub mod cuts;
@@ -20,6 +21,7 @@ mod rounding;
 pub mod sharing;
 mod sort;
 mod specialise;
+pub(crate) mod splice;
 mod stage;
 mod sums;
 mod tensor;
@@ -38,4 +40,4 @@ pub use rounding::Scaled;
 pub use specialise::replace_sizes;
 pub use stage::{all_exact, every_dimension};
 pub use tensor::{Tensor, TensorId};
-pub use verify::MAX_RANK;
+pub use verify::{MAX_AXES, MAX_RANK};

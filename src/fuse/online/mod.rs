@@ -16,10 +16,10 @@ use itertools::Itertools;
 
 use super::feeders::{Feeder, feeders};
 use super::graph::{Graph, MAX_NODES};
-use super::splice::{identity, splice_one};
 use crate::base::{AxisSet, Builtin, Size, Symbol};
 use crate::ir::OpId;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::{identity, splice_one};
 use crate::tc::{Axis, Binary, Body, Combiner, ExprId, Load, MAX_RANK, Node, Stage, Subscript, TensorId};
 
 /// The scores of a register tile's rows stay in the second-level cache if those are shorter than this.
@@ -144,7 +144,7 @@ impl Scores {
         let length = range.hi.exact()?.as_constant().filter(|length| *length >= LEAST_LENGTH)?;
         let output = stage.outputs.iter().exactly_one().ok()?;
         let shape = &graph.func().tensors[output.tensor].shape;
-        let rows: f64 = shape.iter().map(|extent| graph.state.guess.value(extent)).product();
+        let rows = graph.state.guess.elements(shape);
         let is_maximum = stage.body[output.value].node == Node::Reduced(0);
         (covers(range, &length.into()) && rows >= LEAST_ROWS && is_maximum).then_some(())?;
         let dimensions = whole_output(graph.func(), stage, output)?;

@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use super::{Online, Scores, WeightedSum};
 use crate::base::{Builtin, Compare, ScalarType, Size, Symbol};
 use crate::fuse::feeders::feed;
-use crate::fuse::splice::{identity, replace_results};
+use crate::tc::splice::{identity, replace_results};
 use crate::tc::{
     Binary, Carried, Combiner, ExprId, Func, Load, Node, Op, Output, Reduction, Stage, Subscript, Tensor, TensorId,
 };
@@ -80,7 +80,7 @@ fn exact(subscripts: &[Size]) -> Vec<Subscript> {
 }
 
 fn read(tensor: TensorId, subscripts: &[Size]) -> Node {
-    Node::Load(Load { tensor, subscripts: exact(subscripts), padding: None, unproved: 0 })
+    Node::Load(Load::in_bounds(tensor, exact(subscripts)))
 }
 
 impl Online {

@@ -15,7 +15,7 @@ use super::{Chunking, Splitter, fixed_lengths};
 use crate::base::{AxisSet, Size, Symbol};
 use crate::schedule::fitted;
 use crate::tc::sharing::whole_output;
-use crate::tc::{Group, MAX_RANK, Op, Output, Stage, Subscript, TensorId};
+use crate::tc::{Group, MAX_AXES, MAX_RANK, Op, Output, Stage, Subscript, TensorId};
 
 /// A reduction is moved up past no more stages than this, to follow another.
 const MAX_PASSED: usize = 8;
@@ -65,7 +65,7 @@ impl Splitter<'_> {
         let suits = (&ours.lo, &ours.hi) == (&theirs.lo, &theirs.hi)
             && is_light
             && self.is_uncut(stage)
-            && stage.axes.len() < 64
+            && stage.axes.len() < MAX_AXES
             && (points / 2.0..=points * fitted::HEAVIEST_FOLLOWED).contains(&self.guess.points(stage))
             && self.guess.extents(reduction)[read as usize] >= fitted::FEWEST_FOLLOWING_CHUNKS;
         let mut others = fixed_lengths(reduction).filter(|_| suits)?;

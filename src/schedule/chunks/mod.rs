@@ -19,7 +19,8 @@ use super::fitted;
 use super::stages::{add_load, epilogue, reductions_into};
 use crate::base::{AxisSet, ScalarType, Size, Symbol};
 use crate::tc::{
-    Axis, Combiner, Func, Group, Guess, Load, MAX_RANK, Node, Op, Reduction, Stage, Subscript, Tensor, TensorId,
+    Axis, Combiner, Func, Group, Guess, Load, MAX_AXES, MAX_RANK, Node, Op, Reduction, Stage, Subscript, Tensor,
+    TensorId,
 };
 
 /// In a stage whose axis 0 counts chunks: the axis that is cut, and a chunk's length.
@@ -191,7 +192,7 @@ impl Splitter<'_> {
     fn chunk_along(&self, stage: &Stage, axis: usize, width: Size) -> Option<(Stage, Size, Chunking)> {
         let length = stage.axes[axis].length()?.at_least(0);
         let count = length.ceil_div(&width).at_least(1);
-        (!length.has_steps() && self.guess.value(&count) > 1.0 && stage.axes.len() < 64).then_some(())?;
+        (!length.has_steps() && self.guess.value(&count) > 1.0 && stage.axes.len() < MAX_AXES).then_some(())?;
         Some((inside_axis(stage, Axis::up_to("chunk", &count)), count, Chunking { axis: axis + 1, width }))
     }
 
@@ -236,8 +237,7 @@ impl Splitter<'_> {
     /// packs its own images, where tiles of the results would all share a packed copy of every one.
     fn is_deep(&self, stage: &Stage) -> bool {
         let results: f64 = self.guess.extents(stage)[..stage.parallel_rank()].iter().product();
-        let elements =
-            |tensor: TensorId| self.func.tensors[tensor].shape.iter().map(|one| self.guess.value(one)).product::<f64>();
+        let elements = |tensor: TensorId| self.guess.elements(&self.func.tensors[tensor].shape);
         let reads: f64 = stage.term_reads().map(|read| read.tensor).unique().map(elements).sum();
         stage.is_contraction()
             && (0..stage.axes.len()).any(|axis| !stage.slides_along(axis).is_empty() && !stage.is_window(axis))

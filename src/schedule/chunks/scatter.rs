@@ -36,7 +36,7 @@ impl Splitter<'_> {
     /// The chunks of a scatter that has private copies, if those are likely to pay.
     fn copies(&self, stage: &Stage) -> Option<(Stage, Size, Chunking)> {
         let shape = &self.func.tensors[stage.outputs[0].tensor].shape;
-        let elements: f64 = shape.iter().map(|extent| self.guess.value(extent)).product();
+        let elements = self.guess.elements(shape);
         let most = (self.guess.points(stage) / (fitted::POINTS_PER_COPIED_ELEMENT * elements.max(1.0))) as i64;
         let may_copy = stage.outputs[0].combiner().is_some() && shape.len() < MAX_RANK && !stage.writes_in_order();
         (most >= 2 && may_copy).then_some(())?;

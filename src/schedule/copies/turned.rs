@@ -26,9 +26,7 @@ pub fn turn_first(func: &mut Func, guess: &Guess, strides: &[Vec<Size>], planes:
         strides.iter().rposition(|stride| *stride == 1.into()).filter(|_| plane.part.is_none())
     };
     let params = func.params.iter().filter_map(|param| param.tensor()).zip(planes.iter().map(consecutive)).collect();
-    let mut body = std::mem::take(&mut func.body);
-    Pass { func, guess, params }.ops(&mut body);
-    func.body = body;
+    func.edit_body(|func, body| Pass { func, guess, params }.ops(body));
 }
 
 struct Pass<'a> {

@@ -9,11 +9,11 @@ use itertools::Itertools;
 use super::fields::{Byte, Fields, Recipe, bytes_as_word};
 use crate::base::ScalarType::{I8, I32, U8};
 use crate::base::{AxisSet, ScalarType, Size};
-use crate::fuse::splice::{identity, replace_results, splice_one};
 use crate::schedule::bits::ZERO;
 use crate::schedule::fitted;
 use crate::schedule::stages::{add_cast, add_load, bare, plain_output};
 use crate::tc::bounds::{Limits, Values};
+use crate::tc::splice::{identity, replace_results, splice_one};
 use crate::tc::{Axis, Binary, Body, Combiner, DotKind, ExprId, Func, MAX_RANK, Node, Reduction, Stage, Tensor};
 
 /// The most terms that are written out.

@@ -12,10 +12,10 @@ use itertools::Itertools;
 use super::chain::MAX_TERMS;
 use crate::base::ScalarType::I32;
 use crate::base::{AxisSet, Size};
-use crate::fuse::splice::{splice_one, with_axes};
 use crate::schedule::normalise::fields::in_digits;
 use crate::schedule::stages::{add_load, bare, plain_output};
 use crate::tc::bounds::{Limits, Values};
+use crate::tc::splice::{splice_one, with_axes};
 use crate::tc::{Axis, Binary, Body, Combiner, ExprId, Func, MAX_RANK, Node, Reduction, Stage, Tensor};
 
 /// No more factors than this are looked through.

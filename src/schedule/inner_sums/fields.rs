@@ -161,8 +161,7 @@ impl Fields {
                 sources.iter().map(|(load, _)| Some(self.table(body, *load)?.2)).collect::<Option<Vec<_>>>()?;
             let indices = self.word(body, indices.try_into().ok()?, place)?;
             let ty = body[first].ty;
-            let read =
-                |subscripts| body.add(Node::Load(Load { tensor, subscripts, padding: None, unproved: 0 }), ty, place);
+            let read = |subscripts| body.add(Node::Load(Load::in_bounds(tensor, subscripts)), ty, place);
             let entries = entries.into_iter().map(read).collect_vec();
             let words = entries.chunks(4).map(|four| bytes_as_word(body, four, place)).collect::<Option<Vec<_>>>()?;
             return Some(body.add(Node::LookUp(words.try_into().ok()?, indices), I32, place));

@@ -16,9 +16,9 @@ mod fields;
 use itertools::Itertools;
 
 use crate::base::{AxisSet, Size};
-use crate::fuse::splice::{as_read, splice_one};
 use crate::tc::bounds::Limits;
 use crate::tc::sharing::whole_output;
+use crate::tc::splice::{as_read, splice_one};
 use crate::tc::{Func, Group, Op, Stage, TensorId, all_exact};
 
 /// An operation, and the number of the group of stages that it is in.
@@ -29,9 +29,7 @@ pub fn inline(func: &mut Func) {
     if func.stages().into_iter().any(|stage| chain::may_suit(stage) || factor::may_suit(stage)) {
         let limits = Limits::new(func);
         let returned = func.returned().collect_vec();
-        let mut body = std::mem::take(&mut func.body);
-        in_block(func, &mut body, &limits, &returned);
-        func.body = body;
+        func.edit_body(|func, body| in_block(func, body, &limits, &returned));
     }
 }
 

@@ -19,7 +19,7 @@ use crate::schedule::plan::Span;
 use crate::schedule::route::small_step;
 use crate::schedule::stages::dimension_along;
 use crate::tc::sharing::Reach;
-use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Load, Node, Reduction, Stage, TensorId};
+use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Load, MAX_AXES, Node, Reduction, Stage, TensorId};
 
 /// A guard on a job: the points where some member of `inside` is negative need not all be visited.
 #[derive(Clone, PartialEq)]
@@ -229,7 +229,7 @@ fn skip_unread_results(
 fn best_guard(job: &Job, reaches: &[Reach]) -> Option<(Guard, Span)> {
     let body = &job.stage.body;
     let cut = AxisSet::from_iter(reaches.iter().map(|reach| reach.axis));
-    let guards = body.iter().filter(|_| !job.chunked && reaches.len() < 63).filter_map(|(_, expr)| {
+    let guards = body.iter().filter(|_| !job.chunked && reaches.len() < MAX_AXES - 1).filter_map(|(_, expr)| {
         let inside = guards_of(body, &expr.node)?;
         let axis = (inside.iter().map(Size::axes).collect::<AxisSet>() - cut).only()?;
         let suits = |size: &Size| {

@@ -11,8 +11,8 @@ use itertools::Itertools;
 use super::replace_stages;
 use crate::base::size::Atom;
 use crate::base::{ScalarType, Size, Symbol};
-use crate::fuse::splice::splice_one;
 use crate::schedule::job::digits;
+use crate::tc::splice::splice_one;
 use crate::tc::{Binary, Combiner, Expr, Func, Guess, Node, Stage};
 
 /// A digit with up to so many values is written out: it counts the fields of an element, and would not fill a vector.

@@ -21,9 +21,7 @@ const MAX_VALUES: usize = 4;
 
 /// Rewrites every loop.
 pub fn hoist(func: &mut Func, guess: &Guess) {
-    let mut body = std::mem::take(&mut func.body);
-    hoist_in(func, guess, &mut body);
-    func.body = body;
+    func.edit_body(|func, body| hoist_in(func, guess, body));
 }
 
 fn hoist_in(func: &mut Func, guess: &Guess, ops: &mut Vec<Op>) {

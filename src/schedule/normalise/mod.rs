@@ -47,7 +47,5 @@ fn replace_stages(func: &mut Func, mut rewrite: impl FnMut(&mut Func, Stage) -> 
             ops.push(op);
         }
     }
-    let mut body = std::mem::take(&mut func.body);
-    replace(&mut body, &mut |stage| rewrite(func, stage));
-    func.body = body;
+    func.edit_body(|func, body| replace(body, &mut |stage| rewrite(func, stage)));
 }

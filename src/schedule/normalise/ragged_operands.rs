@@ -15,9 +15,7 @@ use crate::tc::{Expr, ExprId, Func, Guess, Node, Op, Stage, read_type};
 
 /// Rewrites every such reduction.
 pub fn detach(func: &mut Func, guess: &Guess) {
-    let mut body = std::mem::take(&mut func.body);
-    detach_in(func, guess, &mut body, false);
-    func.body = body;
+    func.edit_body(|func, body| detach_in(func, guess, body, false));
 }
 
 fn detach_in(func: &mut Func, guess: &Guess, ops: &mut Vec<Op>, is_group: bool) {

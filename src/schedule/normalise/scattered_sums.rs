@@ -23,10 +23,9 @@ fn detached(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<[Stage; 2]>
 
     let length = |axis: usize| Some(stage.axes[axis].length().filter(|length| !length.has_steps())?.at_least(0));
     let shape: Vec<Size> = (0..rank).map(length).collect::<Option<_>>()?;
-    let elements = |shape: &[Size]| shape.iter().map(|extent| guess.value(extent)).product::<f64>();
     let touched = stage.inputs().chain([stage.outputs[0].tensor]);
-    let largest = touched.map(|tensor| elements(&func.tensors[tensor].shape)).fold(0.0, f64::max);
-    (elements(&shape) <= fitted::OUTGROWING * largest).then_some(())?;
+    let largest = touched.map(|tensor| guess.elements(&func.tensors[tensor].shape)).fold(0.0, f64::max);
+    (guess.elements(&shape) <= fitted::OUTGROWING * largest).then_some(())?;
 
     let name = format!("{}_sums", func.tensors[stage.outputs[0].tensor].name);
     let tensor = |number| Tensor { name: name.clone(), element: stage.reduced_type(number), shape: shape.clone() };

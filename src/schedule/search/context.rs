@@ -141,7 +141,7 @@ impl<'a> Context<'a> {
 
     /// The likely number of a tensor's elements.
     pub fn elements(&self, tensor: TensorId) -> f64 {
-        self.func.tensors[tensor].shape.iter().map(|extent| self.guess.value(extent)).product()
+        self.guess.elements(&self.func.tensors[tensor].shape)
     }
 }
 

@@ -61,7 +61,7 @@ fn along(cx: &Context, member: &Member, dimension: usize) -> Option<Partition> {
     let spare = Some(fitted::PARTED_MARGIN * work - fitted::OWNER_TEST_CYCLES).filter(|spare| *spare >= 1.0)?;
     let fewest_parts = (fitted::PARTED_SLOWDOWN * work / spare).ceil() as i64;
 
-    let row: f64 = tensor.shape[dimension + 1..].iter().map(|extent| cx.guess.value(extent)).product();
+    let row = cx.guess.elements(&tensor.shape[dimension + 1..]);
     let rows = fitted::OWNED_BYTES / (row.max(1.0) * tensor.element.bytes() as f64);
     Some(Partition { dimension, depth, run: (rows.ceil() as u64).next_power_of_two() as i64, fewest_parts })
 }

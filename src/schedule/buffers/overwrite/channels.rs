@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use super::{Pass, is_plain};
 use crate::base::{ScalarType, Size};
 use crate::schedule::plan::MAX_CHANNELS;
-use crate::tc::{Axis, Compare, ExprId, Node, Op, Stage, Subscript};
+use crate::tc::{Axis, Compare, ExprId, MAX_AXES, Node, Op, Stage, Subscript};
 
 impl Pass<'_> {
     /// Gives a stage the work of those after it that write the next elements along the last dimension.
@@ -37,7 +37,7 @@ impl Pass<'_> {
             let own = stage.outputs[0].subscripts.split_last();
             suits(stage) && bounds(stage) == bounds(first) && own == Some((&Subscript::Exact(&last + channel), others))
         };
-        (rest.len() == channels - 1 && rest.iter().zip(1..).all(follows) && (1..64).contains(&first.axes.len()))
+        (rest.len() == channels - 1 && rest.iter().zip(1..).all(follows) && (1..MAX_AXES).contains(&first.axes.len()))
             .then_some(())?;
 
         // The last stage does the work, since the checks on sizes for all of them come before it.

@@ -3,8 +3,8 @@
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
+use super::{Body, Compare, Expr, ExprId, Node, Stage, Subscript, Tensor, read_type};
 use crate::base::{Place, ScalarType, Size, Symbol};
-use crate::tc::{Body, Compare, Expr, ExprId, Node, Stage, Subscript, Tensor, read_type};
 
 /// An expression with `axes[k]` in the place of axis `k`.
 pub fn with_axes(size: &Size, axes: &[Size]) -> Size {
@@ -55,6 +55,7 @@ pub fn splice_one(into: &mut Body, from: &Body, root: ExprId, axes: &[Size]) -> 
 pub struct Copies(Vec<ExprId>);
 
 impl Copies {
+    /// The copy of a node.
     pub fn of(&self, id: ExprId) -> ExprId {
         self.0[id.index()]
     }
