@@ -224,9 +224,11 @@ impl<'p> Lowerer<'p> {
 
     fn is_in_bounds(&self, stage: &Stage, output: &Output) -> bool {
         let ranges = [&self.loops[..], &stage.ranges()[..stage.parallel_rank()]].concat();
-        output.subscripts.iter().zip(&self.func.tensors[output.tensor].shape).all(|(subscript, extent)| {
-            subscript.exact().is_some_and(|at| at.is_nonnegative(&ranges) && (extent - at - 1).is_nonnegative(&ranges))
-        })
+        output
+            .subscripts
+            .iter()
+            .zip(&self.func.tensors[output.tensor].shape)
+            .all(|(subscript, extent)| subscript.exact().is_some_and(|at| at.is_in_bounds(extent, &ranges)))
     }
 
     pub(super) fn fill(&mut self, tensor: TensorId, identity: Combiner, place: Place) -> TensorId {

@@ -205,6 +205,6 @@ impl Builder<'_, '_> {
 impl Window {
     /// Whether a subscript is proved to stay inside.
     fn holds(&self, at: &Subscript, ranges: &Ranges) -> bool {
-        at.exact().is_some_and(|at| at.is_nonnegative(ranges) && (&self.length - at - 1).is_nonnegative(ranges))
+        at.exact().is_some_and(|at| at.is_in_bounds(&self.length, ranges))
     }
 }

@@ -205,10 +205,6 @@ impl Inverter<'_> {
         Some(draft)
     }
 
-    fn proves(&self, draft: &Draft, size: &Size) -> bool {
-        size.is_nonnegative(&[self.steps, &draft.ranges()].concat())
-    }
-
     /// Whether an expression without axes is at least 1 wherever there is a point.
     fn is_positive(&self, draft: &Draft, size: &Size) -> bool {
         let lengths = draft.variables.iter().map(|variable| variable.length() - 1);
@@ -217,7 +213,7 @@ impl Inverter<'_> {
     }
 
     fn is_in_bounds(&self, draft: &Draft, subscript: &Size, extent: &Size) -> bool {
-        self.proves(draft, subscript) && self.proves(draft, &(extent - subscript - 1))
+        subscript.is_in_bounds(extent, &[self.steps, &draft.ranges()].concat())
     }
 
     /// Narrows the range of an axis.

@@ -75,6 +75,11 @@ impl Size {
         self.interval(ranges).first.prove(&mut { PROOF_STEPS })
     }
 
+    /// Whether this is proved to be in `0..extent`, for all values in `ranges` and all sizes.
+    pub fn is_in_bounds(&self, extent: &Size, ranges: &Ranges) -> bool {
+        self.is_nonnegative(ranges) && (extent - self - 1).is_nonnegative(ranges)
+    }
+
     /// Each `Symbol::Size` that this uses, with the values that an extent can have.
     pub fn size_limits(&self) -> Vec<(Symbol, Interval)> {
         let mut limits: Vec<(Symbol, Interval)> = Vec::new();
