@@ -449,6 +449,11 @@ pub struct Block {
 }
 
 impl Block {
+    /// A block that does nothing but yield some values.
+    pub fn yielding(yields: Vec<Value>) -> Block {
+        Block { insts: Vec::new(), yields }
+    }
+
     /// How many instructions and yields it has, those of the blocks inside it included.
     pub fn size(&self) -> usize {
         let size = |inst: &Inst| match inst {

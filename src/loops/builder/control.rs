@@ -118,7 +118,7 @@ impl Builder<'_> {
         self.open_arm();
         let yields = then(self);
         let arm = self.close_arm(yields);
-        self.choose(condition, rare, [arm, Block { insts: Vec::new(), yields: otherwise.to_vec() }])
+        self.choose(condition, rare, [arm, Block::yielding(otherwise.to_vec())])
     }
 
     /// Builds code that has no effect and reads only `inputs`, outside the loops that they do not vary in. Operations

@@ -33,7 +33,7 @@ fn replace<'a, const N: usize>(
     site.build(|builder| builder.open_arm());
     let merged = merge(usual, mask, other());
     let results = site.build(|builder| {
-        let arms = [builder.close_arm(flatten(merged)), Block { insts: Vec::new(), yields: flatten(usual) }];
+        let arms = [builder.close_arm(flatten(merged)), Block::yielding(flatten(usual))];
         builder.choose(condition, rare, arms)
     });
     unflatten(mask, &results)

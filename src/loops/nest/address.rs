@@ -126,9 +126,10 @@ impl Tile<'_> {
     }
 }
 
-/// Whether a step of so many bytes may leave a page.
+/// Whether a stride in bytes may be so long that a few steps past a tensor's end reach another page.
 fn is_far(stride: &Size) -> bool {
-    stride.as_constant().is_none_or(|bytes| bytes.unsigned_abs() >= 1024)
+    const FAR_BYTES: u64 = 1024;
+    stride.as_constant().is_none_or(|bytes| bytes.unsigned_abs() >= FAR_BYTES)
 }
 
 /// `(index - origin) * stride`, in the lanes of the index.

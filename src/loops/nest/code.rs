@@ -20,6 +20,9 @@ const SCRATCH_BYTES: Symbol = Symbol::Local(FIRST_FREE_LOCAL + 2);
 /// The address of the flag that ends the call.
 pub const STOP: Symbol = Symbol::Local(FIRST_FREE_LOCAL + 3);
 
+/// A lone condition `x - c >= 0` is tested as `c <= x`, with no subtraction, for a positive `c` up to this.
+const MAX_COMPARED: i64 = 64;
+
 /// How often a condition holds.
 #[derive(Clone, Copy, PartialEq)]
 enum Odds {
@@ -306,7 +309,7 @@ impl<'a> Code<'a> {
                 let yields = body(self, values.clone());
                 let taken = self.builder.close_arm(yields);
                 self.facts.truncate(known);
-                self.builder.choose(holds, odds == Odds::Rare, [taken, Block { insts: Vec::new(), yields: values }])
+                self.builder.choose(holds, odds == Odds::Rare, [taken, Block::yielding(values)])
             }
         }
     }
@@ -331,7 +334,7 @@ impl<'a> Code<'a> {
         };
         let open: Vec<&Size> = conditions.iter().filter(open).collect();
         if let [only] = open[..]
-            && (-64..0).contains(&only.offset())
+            && (-MAX_COMPARED..0).contains(&only.offset())
         {
             let (least, rest) = (self.builder.index(-only.offset()), self.size(&only.without_offset()));
             return self.is_at_most(least, rest);

@@ -10,6 +10,10 @@ use crate::tc::{Binary, Combiner, Compare, ExprId, Node, Reduction};
 
 /// Only this many steps of `min` or `max` repay the test for NaN after them.
 const OPTIMISTIC_STEPS: i64 = 96;
+/// They must also take this many passes, if the number is known,
+const OPTIMISTIC_PASSES: i64 = 9;
+/// and otherwise be spread over this many accumulators.
+const OPTIMISTIC_ACCUMULATORS: usize = 8;
 
 /// One run of a tile's reductions.
 pub struct Fold<'a> {
@@ -37,14 +41,14 @@ impl Fold<'_> {
         let nest = self.analysis.nest;
         let picks = |r: &Reduction| matches!(r.combiner, Combiner::Min | Combiner::Max) && self.ty(*r).is_float();
         let ragged = nest.spans.contains(&None);
-        let steps =
-            nest.passes(nest.stage.parallel_rank()).unwrap_or(i64::MAX).saturating_mul(self.accumulators.len() as i64);
+        let passes = nest.passes(nest.stage.parallel_rank());
+        let steps = passes.unwrap_or(i64::MAX).saturating_mul(self.accumulators.len() as i64);
         self.analysis.target.isa != Isa::Portable
             && nest.stage.reductions.iter().all(picks)
             && !ragged
             && nest.companion.is_none()
             && steps >= OPTIMISTIC_STEPS
-            && nest.passes(nest.stage.parallel_rank()).map_or(self.accumulators.len() >= 8, |passes| passes > 8)
+            && passes.map_or(self.accumulators.len() >= OPTIMISTIC_ACCUMULATORS, |passes| passes >= OPTIMISTIC_PASSES)
             && self.nodes.iter().all(|&id| !matches!(nest.stage.body[id].node, Node::Call(..)))
     }
 

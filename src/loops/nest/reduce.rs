@@ -79,7 +79,7 @@ impl Analysis<'_> {
                 code.builder.effect(Type::BOOL, Inst::TakeInvalid);
                 exact
             });
-            values = code.builder.choose(met_nan, true, [again, Block { insts: Vec::new(), yields: values }]);
+            values = code.builder.choose(met_nan, true, [again, Block::yielding(values)]);
         }
         let finish = |(number, &reduction): (usize, &Reduction)| {
             let mut results: Vec<_> =

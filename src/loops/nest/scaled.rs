@@ -47,7 +47,7 @@ impl Analysis<'_> {
                 .map(|(&doubt, &new, &old)| code.builder.select(doubt, new, old))
                 .collect()
         });
-        let chosen = code.builder.choose(any, true, [again, Block { insts: Vec::new(), yields: usual }]);
+        let chosen = code.builder.choose(any, true, [again, Block::yielding(usual)]);
         for (&number, values) in numbers.iter().zip(chosen.chunks(points.len())) {
             results[number] = values.to_vec();
         }

@@ -131,5 +131,5 @@ fn seldom(
     body: impl FnOnce(&mut Code, Vec<Value>) -> Vec<Value>,
 ) -> Vec<Value> {
     let taken = code.arm(|code| body(code, values.clone()));
-    code.builder.choose(condition, true, [taken, Block { insts: Vec::new(), yields: values }])
+    code.builder.choose(condition, true, [taken, Block::yielding(values)])
 }
