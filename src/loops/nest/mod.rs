@@ -11,6 +11,7 @@ mod code;
 mod companion;
 mod faults;
 mod fold;
+mod leftovers;
 mod load;
 mod owner;
 mod prefetch;

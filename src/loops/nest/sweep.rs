@@ -5,15 +5,14 @@ use itertools::Itertools;
 
 use super::analysis::Analysis;
 use super::code::Code;
+use super::leftovers::{Leftover, in_one_tile};
 use super::tile::{Cursor, Edge, Tile};
 use crate::base::size::Interval;
 use crate::base::{AxisSet, Isa, Size, Symbol};
 use crate::loops::{Inst, Value};
-use crate::schedule::plan::{Span, halves, spare_rows};
+use crate::schedule::plan::Span;
 use crate::tc::{ExprId, Node, Output};
 
-/// With more sizes of leftover than this, one piece of code serves them all.
-const MAX_LEFTOVERS: usize = 2;
 /// The most evaluations of a built-in that are interleaved.
 const CHAINS: usize = 4;
 
@@ -84,11 +83,10 @@ impl Analysis<'_> {
         carried: Vec<Value>,
         visit: &mut Visit,
     ) -> Vec<Value> {
-        let (stage, tile) = (&self.nest.stage, &self.nest.tile);
+        let tile = &self.nest.tile;
         let (count, width) = (tile.unroll[axis], tile.width(axis) as i64);
         let lanes = width / count as i64;
         let is_narrow = self.nest.narrow.is_some();
-        let overlaps = lanes > 1 && if stage.axes[axis].reduced { is_narrow } else { self.repeatable };
         if width > 1 && (lanes == 1 || count == 1) && self.nest.spans[axis].is_none() {
             return sweep_ragged(code, (count, width), span, carried, &mut |code, cursor, carried| {
                 self.heed_stop(code, axis);
@@ -109,68 +107,15 @@ impl Analysis<'_> {
             return self.sweep_masked(code, axis, span, carried, visit);
         }
         let whole = if span.longest().is_some_and(|most| most < width) { 0.into() } else { span.len.floor_div(width) };
-        let mut carried = code.repeat(&whole, carried, |code, done, carried| {
+        let carried = code.repeat(&whole, carried, |code, done, carried| {
             self.heed_stop(code, axis);
             visit(code, Cursor { start: done * width + &span.lo, count, edge: Edge::Whole }, carried)
         });
-        let (start, left) = (&whole * width + &span.lo, &span.len - whole * width);
-        let known = span.lengths.as_ref().map(|all| all.iter().map(|len| len % width).unique().collect_vec());
-        match known.filter(|all| all.iter().filter(|left| **left > 0).count() <= MAX_LEFTOVERS) {
-            _ if width == 1 => carried,
-            Some(leftovers) => {
-                for &points in leftovers.iter().filter(|points| **points > 0) {
-                    let long = span.lengths.iter().flatten().all(|len| len % width != points || *len >= lanes);
-                    let edge = match (points % lanes) as u8 {
-                        0 => Edge::Whole,
-                        some if overlaps && long => Edge::Back(lanes as u8 - some),
-                        some => Edge::First(some),
-                    };
-                    let cursor = Cursor { start: start.clone(), count: ((points + lanes - 1) / lanes) as usize, edge };
-                    let conditions = [&left - points, -&left + points, &span.len - 1];
-                    carried = code.guarded(&conditions, carried, |code, carried| visit(code, cursor, carried));
-                }
-                carried
-            }
-            None => code.guarded(&[&left - 1, &span.len - 1], carried, |code, carried| {
-                let [start, left] = [start, left].map(|size| code.settled(&size));
-                if lanes == 1 && !stage.reductions.is_empty() && !stage.axes[axis].reduced {
-                    let mut rows = |code: &mut Code, start: Size, count, carried| {
-                        visit(code, Cursor { start, count, edge: Edge::Whole }, carried)
-                    };
-                    // A companion starts its sums afresh in the first block, so a block must be one tile.
-                    return match self.nest.companion {
-                        Some(_) => in_one_tile(code, count, &left, carried, |code, count, carried| {
-                            rows(code, start.clone(), count, carried)
-                        }),
-                        None => {
-                            let room = self.repeats_rows(axis).then_some(&span.len);
-                            in_halves(code, count, &Span::new(start, left), room, carried, rows)
-                        }
-                    };
-                }
-                let passes = if count == 1 { 1.into() } else { left.ceil_div(lanes) };
-                let (exact, last) = (span.len.floor_rem(lanes) == 0.into(), &span.lo + &span.len - lanes);
-                let mut pass = |code: &mut Code, moved_back: bool, passes: &Size, carried| {
-                    code.repeat(passes, carried, |code, done, carried| {
-                        let (start, left) = (&start + &done * lanes, &left - done * lanes);
-                        let (start, edge) = match moved_back {
-                            true => (code.settled(&start.at_most(&last)), Edge::Whole),
-                            false => (start, if exact { Edge::Whole } else { Edge::Ragged(left) }),
-                        };
-                        visit(code, Cursor { start, count: 1, edge }, carried)
-                    })
-                };
-                if exact || !overlaps {
-                    return pass(code, false, &passes, carried);
-                }
-                if is_narrow {
-                    return pass(code, true, &passes, carried);
-                }
-                let carried =
-                    code.guarded(&[&span.len - lanes], carried, |code, carried| pass(code, true, &passes, carried));
-                code.rarely(&[-&span.len + (lanes - 1)], carried, |code, carried| pass(code, false, &1.into(), carried))
-            }),
+        if width == 1 {
+            return carried;
         }
+        let (start, left) = (&whole * width + &span.lo, &span.len - whole * width);
+        self.sweep_leftover(code, Leftover { axis, span, start, left, count, lanes }, carried, visit)
     }
 
     /// Visits tiles that each need only a part of their last vector, and then one tile of the vectors that are left.
@@ -197,11 +142,6 @@ impl Analysis<'_> {
         let first = tiles * count as i64;
         let left = code.settled(&(vectors - &first));
         in_one_tile(code, count, &left, carried, |code, count, carried| tile(code, first.clone(), count, carried))
-    }
-
-    /// Whether rows along an axis may be computed twice. Those of a sloping range take their terms by their neighbours.
-    fn repeats_rows(&self, axis: usize) -> bool {
-        !self.reads_outputs && self.nest.stage.slope_axis() != Some(axis)
     }
 
     /// Whether a contraction's tiles all mask their last vector, so that more of a dynamic length goes in whole tiles.
@@ -354,55 +294,6 @@ fn known_vectors(span: &Span, lanes: i64) -> Option<i64> {
     let vectors = span.most.ceil_div(lanes).as_constant().filter(|vectors| (1..=MOST).contains(vectors))?;
     let is_dynamic = span.lengths.is_none() && !span.len.any_symbol(|symbol| !matches!(symbol, Symbol::Size(_)));
     (lanes > 1 && is_dynamic && (&span.len - (vectors - 1) * lanes).is_nonnegative(&[])).then_some(vectors)
-}
-
-/// Visits what is `left` after whole tiles of some count as one tile, with code for each number that may be.
-fn in_one_tile(
-    code: &mut Code,
-    count: usize,
-    left: &Size,
-    carried: Vec<Value>,
-    mut visit: impl FnMut(&mut Code, usize, Vec<Value>) -> Vec<Value>,
-) -> Vec<Value> {
-    (1..count).fold(carried, |carried, count| {
-        let excess = left - count as i64;
-        code.sometimes(&[-&excess, excess], carried, |code, carried| visit(code, count, carried))
-    })
-}
-
-/// Visits what is `left` after whole tiles of some count in ever smaller ones. `visit` gets each start and count.
-///
-/// A small tile waits for its few accumulators, so two of them take longer than one that is too large. Such a tile is
-/// moved back over rows that are done, if it has the `room`: the length that ends with what is left.
-fn in_halves(
-    code: &mut Code,
-    count: usize,
-    left: &Span,
-    room: Option<&Size>,
-    mut carried: Vec<Value>,
-    mut visit: impl FnMut(&mut Code, Size, usize, Vec<Value>) -> Vec<Value>,
-) -> Vec<Value> {
-    let end = &left.lo + &left.len;
-    let mut len = left.len.clone();
-    for (larger, count) in [count].into_iter().chain(halves(count)).tuple_windows() {
-        let width = count as i64;
-        let start = code.settled(&(&end - &len));
-        let spare = room.map_or(0, |_| spare_rows(count) as i64);
-        let taken = match room.filter(|_| spare > 0) {
-            Some(room) => code.settled(&(&len + (room - (width - 1)).at_least(0).at_most(1) * spare)),
-            None => len.clone(),
-        };
-        carried = code.sometimes(&[&taken - width], carried, |code, carried| {
-            let tiles = if larger + spare as usize == 2 * count { 1.into() } else { taken.floor_div(width) };
-            code.repeat_at_least_once(&tiles, carried, |code, done, carried| {
-                let start = done * width + &start;
-                let start = if spare > 0 { code.settled(&start.at_most(&end - width)) } else { start };
-                visit(code, start, count, carried)
-            })
-        });
-        len = code.settled(&(len - taken.floor_div(width) * width).at_least(0));
-    }
-    carried
 }
 
 /// Visits a range that keeps changing, `count` terms or one vector at a time. A second loop for the odd terms would be
