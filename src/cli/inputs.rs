@@ -1,5 +1,6 @@
 //! The options that give a def its arguments.
 
+use std::num::ParseIntError;
 use std::str::FromStr;
 
 use clap::Args;
@@ -48,9 +49,15 @@ fn array_in_archive(text: &str) -> Option<(TensorFile, &str)> {
     })
 }
 
+/// Reads one `--size`.
 pub fn parse_size(text: &str) -> Result<(String, i64), String> {
+    parse_named(text, "size")
+}
+
+/// Reads `NAME=NUMBER`. An error calls the number a `noun`.
+pub fn parse_named<T: FromStr<Err = ParseIntError>>(text: &str, noun: &str) -> Result<(String, T), String> {
     let (name, value) = text.split_once('=').ok_or("write NAME=NUMBER")?;
-    Ok((name.trim().into(), value.trim().parse().map_err(|cause| format!("`{value}` is not a size: {cause}"))?))
+    Ok((name.trim().into(), value.trim().parse().map_err(|cause| format!("`{value}` is not a {noun}: {cause}"))?))
 }
 
 #[derive(Args)]

@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::console;
 use super::failure::{Failure, Outcome};
+use super::inputs::parse_named;
 use crate::base::{ScalarType, Target, type_named};
 use crate::{Call, Isa, Kernel, Machine, Options, Patterns, Program, Tuning};
 
@@ -153,8 +154,7 @@ fn parse_type(text: &str) -> Result<(String, ScalarType), String> {
 }
 
 fn parse_rank(text: &str) -> Result<(String, usize), String> {
-    let (name, rank) = text.split_once('=').ok_or("write NAME=NUMBER")?;
-    Ok((name.trim().into(), rank.trim().parse().map_err(|cause| format!("`{rank}` is not a rank: {cause}"))?))
+    parse_named(text, "rank")
 }
 
 impl CodeArgs {
