@@ -28,6 +28,28 @@ const LEAST_SLOTS: f64 = 32.0;
 /// and at most this many.
 const MOST_SLOTS: f64 = 512.0;
 
+/// The checkpoints, as both loops carry them among their other values.
+struct Checkpoints {
+    /// The slot of the latest.
+    top: TensorId,
+    /// One for each value of a checkpoint.
+    stacks: Vec<TensorId>,
+}
+
+impl Checkpoints {
+    /// A loop's values: these, between some others.
+    fn between(&self, before: &[TensorId], after: &[TensorId]) -> Vec<TensorId> {
+        [before, &[self.top], &self.stacks, after].concat()
+    }
+
+    /// Undoes [`Self::between`] for later values of the loop, given how many come before the checkpoints.
+    fn split<'a>(&self, values: &'a [TensorId], before: usize) -> (&'a [TensorId], Checkpoints, &'a [TensorId]) {
+        let (before, rest) = values.split_at(before);
+        let (stacks, after) = rest[1..].split_at(self.stacks.len());
+        (before, Checkpoints { top: rest[0], stacks: stacks.to_vec() }, after)
+    }
+}
+
 impl Builder<'_> {
     /// Emits the adjoint of a loop that ran `count` steps and does not use its variable. It gives the last adjoints.
     pub fn revolve(&mut self, each: &For, step: &Step, count: TensorId, adjoints: &[TensorId]) -> Vec<TensorId> {
@@ -44,18 +66,20 @@ impl Builder<'_> {
         let [top, start] = ["top", "step"].map(|name| self.scalar(name, I64, |exprs| exprs.exact(0)));
         let first = [start].into_iter().chain(state.iter().map(|carried| carried.init)).collect_vec();
         let stacks = first.iter().map(|&value| self.new_log(value, "checkpoints", &slots.into())).collect_vec();
-        let stacks = self.push(&stacks, top, &first);
+        let initial = self.push(&stacks, top, &first);
         let last = self.shifted(count, -1);
         let any_left = |exprs: &mut Exprs, values: &[TensorId]| {
             let (zero, last) = (exprs.exact(0), exprs.scalar(values[0]));
             exprs.compare(Compare::Le, zero, last)
         };
         let reverse_last = |this: &mut Self, values: &[TensorId]| {
-            let (last, top, (stacks, adjoints)) = (values[0], values[1], values[2..].split_at(first.len()));
-            let at = |exprs: &mut Exprs| Subscript::Data(exprs.scalar(top));
-            let point = stacks.iter().zip(&first).map(|(&stack, &like)| this.read_slot(stack, &at, like)).collect_vec();
+            let (last, saved, adjoints) = initial.split(values, 1);
+            let last = last[0];
+            let at = |exprs: &mut Exprs| Subscript::Data(exprs.scalar(saved.top));
+            let point =
+                saved.stacks.iter().zip(&first).map(|(&stack, &like)| this.read_slot(stack, &at, like)).collect_vec();
             let advance = |this: &mut Self, values: &[TensorId]| {
-                let (point, top, stacks) = (&values[..first.len()], values[first.len()], &values[first.len() + 1..]);
+                let (point, Checkpoints { top, stacks }, _) = saved.split(values, first.len());
                 let stop = this.scalar("stop", I64, |exprs| next_checkpoint(exprs, point[0], last, top, slots));
                 let point = this.repeat_while(point, is_before(stop), |this, point| {
                     let inputs = befores.iter().copied().zip(point[1..].iter().copied()).collect();
@@ -63,23 +87,25 @@ impl Builder<'_> {
                         .concat()
                 });
                 let top = this.shifted(top, 1);
-                let stacks = this.push(stacks, top, &point);
-                [point, vec![top], stacks].concat()
+                this.push(&stacks, top, &point).between(&point, &[])
             };
-            let reached = this.repeat_while(&[&point[..], &[top], stacks].concat(), is_before(last), advance);
-            let inputs = befores.iter().copied().zip(reached[1..].iter().copied()).collect();
+            let reached = this.repeat_while(&saved.between(&point, &[]), is_before(last), advance);
+            let (point, saved, _) = saved.split(&reached, first.len());
+            let inputs = befores.iter().copied().zip(point[1..].iter().copied()).collect();
             let adjoints = this.run_step(each, step, inputs, &0.into(), adjoints);
-            let fewer = [last, reached[first.len()]].map(|scalar| this.shifted(scalar, -1));
-            [&fewer[..], &reached[first.len() + 1..], &adjoints].concat()
+            let [last, top] = [last, saved.top].map(|scalar| this.shifted(scalar, -1));
+            Checkpoints { top, ..saved }.between(&[last], &adjoints)
         };
-        self.repeat_while(&[&[last, top], &stacks[..], adjoints].concat(), any_left, reverse_last)
-            .split_off(2 + first.len())
+        let values = self.repeat_while(&initial.between(&[last], adjoints), any_left, reverse_last);
+        let (_, _, adjoints) = initial.split(&values, 1);
+        adjoints.to_vec()
     }
 
-    /// Writes each value to its stack, and gives the new stacks.
-    fn push(&mut self, stacks: &[TensorId], top: TensorId, values: &[TensorId]) -> Vec<TensorId> {
+    /// Writes each value to slot `top` of its stack.
+    fn push(&mut self, stacks: &[TensorId], top: TensorId, values: &[TensorId]) -> Checkpoints {
         let at = |exprs: &mut Exprs| Subscript::Data(exprs.scalar(top));
-        stacks.iter().zip(values).map(|(&stack, &value)| self.write_slot(stack, &at, value, None)).collect()
+        let stacks = stacks.iter().zip(values).map(|(&stack, &value)| self.write_slot(stack, &at, value, None));
+        Checkpoints { top, stacks: stacks.collect() }
     }
 }
 
