@@ -85,6 +85,12 @@ impl Stage {
         self.body.iter().filter_map(|(id, expr)| Some((id, expr.node.as_load()?)))
     }
 
+    /// The tensor, subscripts and unproved dimensions of every read, and then of every output.
+    pub fn accesses(&self) -> impl Iterator<Item = (TensorId, &[Subscript], u32)> {
+        let reads = self.loads().map(|(_, load)| (load.tensor, &load.subscripts[..], load.unproved));
+        reads.chain(self.outputs.iter().map(|output| (output.tensor, &output.subscripts[..], output.unproved)))
+    }
+
     /// The tensors that are read or serve as a base, with repeats.
     pub fn inputs(&self) -> impl Iterator<Item = TensorId> {
         self.loads().map(|(_, load)| load.tensor).chain(self.outputs.iter().filter_map(|output| output.base))

@@ -76,9 +76,7 @@ fn register_tiles(nest: &Nest) -> Size {
 
 /// What a nest touches of the tensors that come from memory. From a cache, the processor keeps up by itself.
 fn regions_of<'a>(nest: &'a Nest, guess: &'a Guess, machine: &'a Machine) -> impl Iterator<Item = Region> + 'a {
-    let reads = nest.stage.loads().map(|(_, load)| (load.tensor, &load.subscripts));
-    let writes = nest.stage.outputs.iter().map(|output| (output.tensor, &output.subscripts));
-    reads.chain(writes).filter_map(move |(tensor, subscripts)| {
+    nest.stage.accesses().filter_map(move |(tensor, subscripts, _)| {
         let view = &nest.views[&tensor];
         is_far(view, guess, machine).then(|| region(nest, view, subscripts, guess)).flatten()
     })

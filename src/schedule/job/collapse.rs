@@ -21,8 +21,7 @@ pub fn collapse(job: &mut Job, views: &Views, local: impl Fn(TensorId) -> bool) 
     let mut fixed = job.shared;
     let used = stage.body.axes_used(stage.parallel_axes());
 
-    let reads = stage.loads().map(|(_, load)| (load.tensor, &load.subscripts, load.unproved));
-    let accesses: Vec<_> = reads.chain(stage.outputs.iter().map(|o| (o.tensor, &o.subscripts, o.unproved))).collect();
+    let accesses: Vec<_> = stage.accesses().collect();
     for (tensor, subscripts, unproved) in &accesses {
         let rigid = |at: &usize| local(*tensor) || unproved & 1 << at != 0 || views[tensor].panel.is_some();
         fixed |= (0..subscripts.len()).filter(rigid).map(|at| subscripts[at].axes()).collect();

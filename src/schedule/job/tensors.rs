@@ -78,5 +78,5 @@ impl Tensors {
 
 /// The tensors that a stage loads or stores, with repeats.
 fn accessed(stage: &Stage) -> impl Iterator<Item = TensorId> {
-    stage.loads().map(|(_, load)| load.tensor).chain(stage.outputs.iter().map(|output| output.tensor))
+    stage.accesses().map(|(tensor, ..)| tensor)
 }
