@@ -39,6 +39,10 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
         value
     }
 
+    pub fn remove(&self, key: &K) {
+        self.lock().pop(key);
+    }
+
     /// Every value, without counting as a use.
     pub fn values(&self) -> Vec<V> {
         self.lock().iter().map(|(_, value)| value.clone()).collect()

@@ -115,7 +115,11 @@ impl Def {
     pub fn code(&self, specialisation: &Specialisation) -> Result<Arc<Compiled>> {
         self.can_run()?;
         let shared = self.compiled.get_or_insert(specialisation.clone(), Shared::default());
-        shared.get_or_init(|| self.compile(specialisation).map(Arc::new)).clone()
+        let compiled = shared.get_or_init(|| self.compile(specialisation).map(Arc::new)).clone();
+        if compiled.as_ref().is_err_and(Error::may_pass) {
+            self.compiled.remove(specialisation);
+        }
+        compiled
     }
 
     fn compile(&self, specialisation: &Specialisation) -> Result<Compiled> {

@@ -60,6 +60,11 @@ impl Error {
     }
 
     /// The error for a tensor that could not be allocated.
+    /// Whether the same request may succeed later, so that no cache should keep this.
+    pub(crate) fn may_pass(&self) -> bool {
+        self.kind == ErrorKind::Memory
+    }
+
     pub(crate) fn no_memory(name: &str, shape: &[usize], cause: tcomp_runtime::OutOfMemory) -> Error {
         Error::new(ErrorKind::Memory, format_args!("no memory for `{name}`, of shape {shape:?}: {cause}"))
     }

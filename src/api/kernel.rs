@@ -52,8 +52,13 @@ impl Instances {
     pub fn get(&self, instance: &Instance, make: impl Fn() -> Result<Kernel>) -> Result<&Kernel> {
         let mut rest = self;
         loop {
-            let (other, kernel, next) =
-                &**rest.0.get_or_init(|| Box::new((instance.clone(), make(), Instances::default())));
+            let (other, kernel, next) = &**match rest.0.get() {
+                Some(known) => known,
+                None => match make() {
+                    Err(error) if error.may_pass() => return Err(error),
+                    made => rest.0.get_or_init(|| Box::new((instance.clone(), made, Instances::default()))),
+                },
+            };
             if other == instance {
                 return kernel.as_ref().map_err(Clone::clone);
             }
@@ -253,5 +258,12 @@ mod tests {
             let call = kernel.call().arg("A", &a).unwrap().arg("B", &b).unwrap();
             assert!(k == 0 || call.explain().unwrap().contains("four terms at a time"), "{term}");
         }
+    }
+
+    #[test]
+    fn a_lack_of_memory_is_not_remembered() {
+        let (instances, instance) = (Instances::default(), Instance::default());
+        assert!(instances.get(&instance, || bail!(Memory, "not now")).is_err());
+        assert!(instances.get(&instance, || Program::parse("def f(float x) -> (y) { y = x }")?.kernel("f")).is_ok());
     }
 }
