@@ -20,9 +20,7 @@ pub fn set_aside(func: &mut Func, guess: &Guess, hints: &Hints) {
         Some(1) => fitted::LEAST_POINTS_IN_PLACE,
         _ => fitted::LEAST_SHARED_POINTS_IN_PLACE,
     };
-    let mut body = std::mem::take(&mut func.body);
-    in_ops(func, guess, least_points, &[], &mut body);
-    func.body = body;
+    func.edit_body(|func, body| in_ops(func, guess, least_points, &[], body));
 }
 
 /// `carried` are the tensors that the loop around the operations updates.
