@@ -18,7 +18,7 @@ fn transposed(rng: &mut Rng) -> String {
     let channel = pick(rng, &["c", "c", "C - 1 - c"]);
     let term =
         pick(rng, &["G(n, o, y, x) * K(o, c, r, s)", "K(o, c, r, s) * G(n, o, y, x)", "G(n, 0, y, x) * K(0, c, r, s)"]);
-    let after = pick(rng, &["Z(c) +=! Y(n, c, y, x)", "Z(n, c, y, x) = Y(n, c, y + 1, x) + 1"]);
+    let after = pick(rng, &["Z(c, y) +=! Y(n, c, y, x)", "Z(n, c, y, x) = Y(n, c, y + 1, x) + 1"]);
     let [n, o, c, h, w, r, s] = [0..4, 1..5, 1..36, 1..12, 1..20, 1..5, 1..5].map(|range| rng.usize(range));
     format!(
         "# sizes: N={n}, O={o}, C={c}, H={h}, W={w}, R={r}, S={s}\n\
