@@ -146,7 +146,7 @@ impl Batch<'_> {
 }
 
 /// A definition of each element by a bool, as one of a scalar by whether any is true.
-fn any_of(mut each: Assignment) -> Assignment {
+pub fn any_of(mut each: Assignment) -> Assignment {
     each.indices.iter_mut().for_each(|index| index.reduced = true);
     Assignment { subscripts: Vec::new(), update: Update::Reset(Combiner::Max), ..each }
 }

@@ -3,7 +3,7 @@
 //! ```text
 //! before:  Y(i) = P(i) ? f(A(i)) : 0      after:  On(i) = P(i)
 //!                                                 X(i)  = On(i) ? A(i) : 0
-//!                                                 R     = batched f(X, On)
+//!                                                 R     = batched f(X, On), if any is on
 //!                                                 Y(i)  = P(i) ? R(i) : 0
 //! ```
 //! A call stays where it is if it depends on an index whose range is data, as no box is known to hold its points.
@@ -14,13 +14,14 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::{batched, guarded};
+use super::batch::{any_of, batched, guarded};
 use super::demand::Demand;
 use crate::base::ScalarType::{Bool, I64};
 use crate::base::size::Interval;
-use crate::base::{Binary, Combiner, Size, Span, Symbol};
+use crate::base::{BRANCH, Binary, Combiner, Size, Span, Symbol};
 use crate::sema::{
-    Assignment, Body, Call, DefId, ExprId, Index, Node, Operands, Program, Range, Statement, Tensor, TensorId,
+    Assignment, Body, Call, Def, DefId, ExprId, Fill, For, Index, Node, Operands, Program, Range, Statement, Tensor,
+    TensorId,
 };
 
 /// A def that would have more copies than this of some expression is not unrolled.
@@ -167,10 +168,33 @@ impl Extractor<'_> {
             let value = guarded(&mut site.body, on, operand, 0);
             before.push(site.define(argument, value));
         }
-        before.push(Statement::Call(Call { callee, sizes, arguments, targets: vec![result], place: site.span.start }));
+        let call = Call { callee, sizes, arguments, targets: vec![result], place: site.span.start };
+        match site.body[site.needed].node {
+            Node::Integer(1) => before.push(Statement::Call(call)),
+            _ => before.extend(if_any(&mut program.defs[def], call, mask, self.loops.len())),
+        }
         *assignment = site.reading(assignment.clone(), result);
         Some(before)
     }
+}
+
+/// A call that is made only if its mask is true somewhere, inside some number of loops. A mask does not keep a
+/// statement from failing by its ranges alone.
+fn if_any(def: &mut Def, call: Call, mask: TensorId, depth: usize) -> [Statement; 3] {
+    let (result, place) = (call.targets[0], call.place);
+    let any = def.tensors.push(Tensor { name: "any".to_owned(), element: Bool, shape: Vec::new() });
+    let test = Assignment::of_each(any, &call.sizes, place, |body, point| body.read(mask, Bool, point, place.into()));
+    let branch = For {
+        name: BRANCH.to_owned(),
+        step: depth as u32,
+        lo: 0.into(),
+        hi: 1.into(),
+        condition: Some(any),
+        updates: vec![any, result],
+        body: vec![Statement::Call(call)],
+    };
+    let zeros = Fill { tensor: result, identity: Combiner::Add, place };
+    [Statement::Assign(any_of(test)), Statement::Fill(zeros), Statement::For(branch)]
 }
 
 /// Whether a statement takes the least or the greatest of some floats.
