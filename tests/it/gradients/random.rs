@@ -182,7 +182,16 @@ fn random_programs_have_the_gradients_that_the_interpreter_and_differences_give(
 
         let expected = interpret(&program, signature, &arguments).unwrap_or_else(|error| panic!("{error}"));
         let scale = expected[..5].iter().map(largest).fold(1.0, f64::max);
-        let is_tame = expected[..5].iter().all(|tensor| largest(tensor) < 1e4);
+        let oracle = program.kernel_with("f", &Options::new().interpret(true)).unwrap();
+        let moved_by = |h: f64| {
+            let mut inputs: Vec<Tensor> = arguments.iter().map(Argument::contents).collect();
+            inputs[0] = doubles(&[], &[h]);
+            run(&oracle, &inputs)
+        };
+        // A chaotic loop magnifies rounding as it does a change in the inputs' last bits.
+        let is_steady = |(exact, moved): (&Tensor, &Tensor)| difference(exact, moved, 1e-9 * scale).is_none();
+        let is_tame = expected[..5].iter().all(|tensor| largest(tensor) < 1e4)
+            && expected[..5].iter().zip(&moved_by(1e-15)).all(is_steady);
         let trial = Trial::random(rng, signature, &[]);
         let found =
             trial.run(&program, &source, "f", &arguments).unwrap_or_else(|error| panic!("{error}\n{trial}{source}"));
@@ -190,12 +199,7 @@ fn random_programs_have_the_gradients_that_the_interpreter_and_differences_give(
             assert_eq!(difference(expected, found, 1e-9 * scale), None, "M={m},N={n},K={k}\n{trial}{source}");
         }
 
-        let oracle = program.kernel_with("f", &Options::new().interpret(true)).unwrap();
-        let loss = |h: f64| {
-            let mut inputs: Vec<Tensor> = arguments.iter().map(Argument::contents).collect();
-            inputs[0] = doubles(&[], &[h]);
-            super::values(&run(&oracle, &inputs)[0])[0]
-        };
+        let loss = |h: f64| super::values(&moved_by(h)[0])[0];
         let [wide, narrow] = [1e-5, 1e-6].map(|h| (loss(h) - loss(-h)) / (2.0 * h));
         // Where the two differ, a kink or a jump lies within reach.
         let is_smooth = is_tame && (wide - narrow).abs() < 1e-6 * scale;
