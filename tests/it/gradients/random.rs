@@ -12,7 +12,7 @@ use crate::seeds::for_each_seed;
 
 /// Every input moves by `h` times something, so that one central difference checks all of their gradients.
 const OPENING: &str = "
-def soft(double x, double y) -> (z) { z = x / (1 + y * y)  if z > 0.3 { z = z * x } }
+def soft(double x, double y) -> (z) { z = x / (1 + y * y)  if z > 0.3 { z = z * sin(x) } }
 def slope(double x) -> (d) { y = sin(x) * x  d = grad(y, x) }
 def blend(inout double(N) A, double(N) B) -> (t) { A(i) = sin(A(i) + B(i))  t +=! A(i) * B(i) / N }
 def f(double h, double(M, N) X, double(N) V, double(K) W0, int32(N) At, int32(M) End) -> (L, Dh, DX, DV, DW) {
