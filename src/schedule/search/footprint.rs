@@ -63,6 +63,7 @@ fn multiple(unit: &Unit, cut: usize) -> usize {
         !member.job.stage.reductions.is_empty() || with_one_lane > fitted::NEGLIGIBLE_SHARE * total
     };
     let longest = fitted::LONGEST_MULTIPLE.min(unit.extent(cut) as usize / fitted::FEWEST_MULTIPLES);
+    let has_quotients = unit.members.iter().flat_map(|member| &member.reaches).any(|reach| reach.divisor > 1);
     let members = unit.exactly_on(cut).filter(|(member, _)| matters(member));
     members.sorted_by(|a, b| b.0.inner.cycles.total_cmp(&a.0.inner.cycles)).fold(1, |multiple, (member, axis)| {
         let tile = &member.inner.tile;
@@ -72,7 +73,9 @@ fn multiple(unit: &Unit, cut: usize) -> usize {
         let is_minor = member.inner.cycles < fitted::MINOR_SHARE * total;
         let leaves_few = unit.extent(cut) < (fitted::FEWEST_MULTIPLES * of_tiles) as f64;
         let decides = multiple == 1 && !(is_minor && leaves_few);
-        if decides || of_tiles <= longest { of_tiles } else { of_vectors }
+        // Rows that only hide latency are not worth the halos that would make up for their larger tiles.
+        let gives_way = has_quotients && tile.vector != Some(axis) && !member.job.stage.is_contraction();
+        if !gives_way && (decides || of_tiles <= longest) { of_tiles } else { of_vectors }
     })
 }
 

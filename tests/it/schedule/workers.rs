@@ -175,3 +175,13 @@ fn a_transposed_convolution_of_one_image_has_tiles_of_its_rows() {
     assert!(tasks(&schedule, 16, 0) >= 8 && super::stores_nothing_whole(&schedule), "{schedule}");
     assert_same_bits(&case);
 }
+
+#[test]
+fn a_batch_of_transposed_convolutions_is_cut_by_images_before_rows() {
+    let source = "def f(float(N, O, H, W) G, float(O, C, 3, 3) K) -> (Y) {
+        float(N, C, 2 * H + 1, 2 * W + 1) Full
+        Full(n, c, 2 * y + r, 2 * x + s) += G(n, o, y, x) * K(o, c, r, s)
+        Y(n, c, y, x) = Full(n, c, y + 1, x + 1) }";
+    let schedule = scheduled(&case("N=32, O=64, C=64, H=16, W=16", source), Isa::Avx512);
+    assert!(says("n_tile in 0:32")(&schedule), "{schedule}");
+}
