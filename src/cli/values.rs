@@ -29,7 +29,18 @@ pub fn parse(param: &Operand, text: &str) -> Outcome<Tensor> {
         return Err(Failure::data(format_args!("`{name}` is a tensor, so it needs {files}, and not `{text}`")));
     }
     let wrong = || Failure::data(format_args!("`{name}` is of type {element}, and `{text}` is not"));
-    with_element!(element, T => scalar(param, T::from_str(text).map_err(|_| wrong())?))
+    let number = if element.is_complex() { as_sum(text) } else { text.to_owned() };
+    with_element!(element, T => scalar(param, T::from_str(&number).map_err(|_| wrong())?))
+}
+
+/// Writes the complex number `a-bj` as `a+-bj`.
+/// num-complex reads the first as `0 - b`, which loses the sign of `-0j`. That sign chooses a side of a branch cut.
+fn as_sum(text: &str) -> String {
+    let ends_a_number = |left: &str| !left.is_empty() && !left.ends_with(['e', 'E', '+']);
+    text.match_indices('-')
+        .map(|(at, _)| (text[..at].trim_end(), text[at + 1..].trim_start()))
+        .find(|(left, _)| ends_a_number(left))
+        .map_or_else(|| text.to_owned(), |(left, right)| format!("{left}+-{right}"))
 }
 
 /// Floats in [0, 1), or integers below `limit`, so that they serve as subscripts.

@@ -88,3 +88,23 @@ fn the_command_line_reads_prints_and_saves_them() {
     }
     assert!(folder.gives("run g.tc --random --size N=3").ends_with("j\n"));
 }
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_command_line_keeps_the_sign_of_each_part() {
+    let folder = crate::cli::Folder::new("def f(complex128 z) -> (y) { y = z }");
+    let spellings = [
+        ("-4-0j", "-4-0j"),
+        ("-4+0j", "-4+0j"),
+        ("-0-0j", "-0-0j"),
+        ("2j-0", "-0+2j"),
+        ("-25e-2-5E-1j", "-0.25-0.5j"),
+        ("1+-2j", "1-2j"),
+        ("1-j", "1-1j"),
+        ("-inf-infj", "-inf-infj"),
+    ];
+    for (given, printed) in spellings {
+        let output = folder.gives(&format!("run f.tc --in z={given}"));
+        assert_eq!(output.split_whitespace().last(), Some(printed), "{given}");
+    }
+}
