@@ -67,7 +67,7 @@ impl Signature {
 
     fn of_plain(def: &Def) -> Signature {
         let tensor = |id, is_written| {
-            let sema::Tensor { name, element, shape } = &def.tensors[id];
+            let sema::Tensor { name, element, shape, .. } = &def.tensors[id];
             let passing = Passing::of_tensor(is_written, shape.is_empty());
             Operand { name: name.clone(), passing, element: Element::Fixed(*element), rank: Rank::Fixed(shape.len()) }
         };

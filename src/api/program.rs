@@ -254,7 +254,7 @@ fn signature_of_def(def: &sema::Def) -> Signature {
         return signature_of_generic(&def.name, generic);
     }
     let tensor = |id, role| {
-        let sema::Tensor { name, element, shape } = &def.tensors[id];
+        let sema::Tensor { name, element, shape, .. } = &def.tensors[id];
         operand(name, role, *element, shape)
     };
     let params = def.params.iter().map(|param| match *param {

@@ -124,7 +124,7 @@ impl<'a> Convolution<'a> {
         let scatters = add(Node::Select(gathers, no, yes), ScalarType::Bool);
         stage.reductions.push(Reduction { combiner: Combiner::Add, term, contract: false });
         let flags = [("gathers", gathers), ("scatters", scatters)].map(|(suffix, value)| {
-            let flag = Tensor { name: format!("{name}_{suffix}"), element: ScalarType::Bool, shape: Vec::new() };
+            let flag = Tensor::new(format!("{name}_{suffix}"), ScalarType::Bool, Vec::new());
             let tensor = func.tensors.push(flag);
             stage.outputs.push(Output::new(tensor, None, Vec::new(), value));
             tensor

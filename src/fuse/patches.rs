@@ -110,7 +110,7 @@ pub fn by_patches(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<O
     let Tensor { name, element, .. } = func.tensors[output.tensor].clone();
     let temporary = |func: &mut Func, suffix: &str, stage: &Stage, axes: &[usize], value| {
         let shape = axes.iter().map(|&axis| Some(stage.axes[axis].length()?.at_least(0))).collect::<Option<_>>()?;
-        let tensor = func.tensors.push(Tensor { name: format!("{name}_{suffix}"), element, shape });
+        let tensor = func.tensors.push(Tensor::new(format!("{name}_{suffix}"), element, shape));
         let subscripts = axes.iter().map(|&axis| Subscript::Exact(Size::axis(axis))).collect();
         Some(Output { tensor, base: None, subscripts, unproved: 0, value, scatter: None })
     };

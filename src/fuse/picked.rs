@@ -6,12 +6,13 @@
 //! ```
 //! Legal when one stage writes all of `P`, and the one read of it has no padding and happens at every point.
 //! A computed subscript first passes through a list of the indices that `P` had, which keeps its check and its error.
+//! If the new stage may not use that index, the reader checks it too.
 
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::graph::{Graph, MAX_NODES};
-use crate::base::{Place, ScalarType, Size, Symbol};
+use crate::base::{Compare, Place, ScalarType, Size, Symbol};
 use crate::ir::OpId;
 use crate::tc::bounds::certain_depths;
 use crate::tc::sharing::whole_output;
@@ -33,6 +34,21 @@ pub struct Picks {
     read: ExprId,
     /// The lengths of the reader's leading axes, at every point of which the read happens.
     shape: Vec<Size>,
+}
+
+/// A tensor that holds the indices of one dimension.
+struct List {
+    tensor: TensorId,
+    dimension: usize,
+}
+
+impl List {
+    /// The value of a subscript, or the error that it is out of bounds.
+    fn check(&self, body: &mut Body, subscript: Subscript, place: Place) -> ExprId {
+        let subscripts = [vec![Subscript::Exact(0.into()); self.dimension], vec![subscript]].concat();
+        let load = Load { tensor: self.tensor, subscripts, padding: None, unproved: 1 << self.dimension };
+        body.add(Node::Load(load), ScalarType::I32, place)
+    }
 }
 
 impl Picks {
@@ -67,7 +83,7 @@ impl Picks {
     pub fn stages(self, func: &mut Func) -> Option<Vec<Stage>> {
         let whole = func.tensors[self.producer.outputs[0].tensor].clone();
         let mut stages = Vec::new();
-        let mut picked = self.picked(|dimension| {
+        let (mut picked, unsure) = self.picked(|dimension| {
             stages.push(indices(func, &whole, dimension, self.producer.place));
             stages[stages.len() - 1].outputs[0].tensor
         })?;
@@ -76,15 +92,23 @@ impl Picks {
         let read = Load::in_bounds(tensor, picked.outputs[0].subscripts.clone());
         let mut reader = self.reader;
         reader.rebuild(Size::clone, |body, old, expr, place| {
-            body.add(if old == self.read { Node::Load(read.clone()) } else { expr.node }, expr.ty, place)
+            let Some(load) = expr.node.as_load().filter(|_| old == self.read) else {
+                return body.add(expr.node, expr.ty, place);
+            };
+            unsure.iter().fold(body.add(Node::Load(read.clone()), expr.ty, place), |value, list| {
+                let index = list.check(body, load.subscripts[list.dimension].clone(), place);
+                let either = body.add(Node::Compare(Compare::Eq, index, index), ScalarType::Bool, place);
+                body.add(Node::Select(either, value, value), expr.ty, place)
+            })
         });
         reader.compact();
         stages.extend([picked, reader]);
         Some(stages)
     }
 
-    /// The producer over the reader's points. `list` gives the list of indices for a dimension.
-    fn picked(&self, mut list: impl FnMut(usize) -> TensorId) -> Option<Stage> {
+    /// The producer over the reader's points, and the lists that it may not read at each.
+    /// `list` gives the list of indices for a dimension.
+    fn picked(&self, mut list: impl FnMut(usize) -> TensorId) -> Option<(Stage, Vec<List>)> {
         let (producer, depth) = (&self.producer, self.shape.len());
         let (rank, place) = (producer.parallel_rank(), self.reader.body.place(self.read));
         let own_axes = self.reader.axes[..depth].iter().map(|axis| Axis { reduced: false, ..axis.clone() });
@@ -92,15 +116,15 @@ impl Picks {
         let mut body = Body::default();
         // Until it is replaced, a computed subscript stands as a symbol of its own.
         let mut values: Vec<Size> = (0..rank).map(|_| 0.into()).chain((depth..axes.len()).map(Size::axis)).collect();
-        let mut computed = Vec::new();
+        let (mut computed, mut lists) = (Vec::new(), Vec::new());
         for (dimension, subscript) in self.reader.body[self.read].node.as_load()?.subscripts.iter().enumerate() {
             values[self.axes[dimension]] = match subscript {
                 Subscript::Exact(size) => size.clone(),
                 Subscript::Data(id) => {
                     let index = Subscript::Data(splice_one(&mut body, &self.reader.body, *id, &identity(depth)));
-                    let subscripts = [vec![Subscript::Exact(0.into()); dimension], vec![index]].concat();
-                    let check = Load { tensor: list(dimension), subscripts, padding: None, unproved: 1 << dimension };
-                    computed.push(body.add(Node::Load(check), ScalarType::I32, place));
+                    let list = List { tensor: list(dimension), dimension };
+                    computed.push(list.check(&mut body, index, place));
+                    lists.push(list);
                     Symbol::Local(computed.len() as u32 - 1).into()
                 }
             };
@@ -130,8 +154,13 @@ impl Picks {
         let output = &producer.outputs[0];
         let outputs = vec![Output { base: None, subscripts, value: new[output.value.index()], ..output.clone() }];
         let mut stage = Stage { axes, body, reductions: reductions.collect(), outputs, place: producer.place };
+        let depths = certain_depths(&stage);
+        let has_points = |axis: &Axis| axis.length().and_then(|length| length.as_constant()) > Some(0);
+        let is_sure = |id: ExprId| depths[id.index()].is_some_and(|own| stage.axes[depth..own].iter().all(has_points));
+        let unsure = lists.into_iter().zip(computed).filter(|(_, id)| !is_sure(*id)).map(|(list, _)| list).collect();
         stage.compact();
-        Some(stage).filter(|stage| stage.exact_reads().all(Size::is_modest))
+        let is_modest = stage.exact_reads().all(Size::is_modest);
+        is_modest.then_some((stage, unsure))
     }
 }
 
@@ -158,7 +187,7 @@ fn with_data(body: &mut Body, size: &Size, computed: &[ExprId], place: Place) ->
 /// A stage that lists the indices of one dimension of a tensor, in the same dimension of a tensor of the same name.
 fn indices(func: &mut Func, of: &Tensor, dimension: usize, place: Place) -> Stage {
     let shape = [vec![1.into(); dimension], vec![of.shape[dimension].clone()]].concat();
-    let list = func.tensors.push(Tensor { name: of.name.clone(), element: ScalarType::I32, shape });
+    let list = func.tensors.push(Tensor { element: ScalarType::I32, shape, ..of.clone() });
     let mut stage = Stage { place, ..func.fill(list, 0) };
     let index = stage.body.add(Node::Exact(Size::axis(dimension)), ScalarType::I64, place);
     stage.outputs[0].value = stage.body.add(Node::Cast(index), ScalarType::I32, place);

@@ -177,7 +177,7 @@ pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<Halves> {
     let (element, place) = (stage.reduced_type(0), stage.place);
     let extent = |at: usize| Some(stage.axes[at].hi.exact()?.at_least(0));
     let name = format!("{}_partial", graph.func().tensors[stage.outputs[0].tensor].name);
-    let tensor = Tensor { name, element, shape: step.kept.iter().map(extent).collect::<Option<_>>()? };
+    let tensor = Tensor::new(name, element, step.kept.iter().map(extent).collect::<Option<_>>()?);
 
     let mut first = Stage { place, ..Stage::default() };
     let order = step.kept.iter().chain(step.summed.iter()).collect_vec();

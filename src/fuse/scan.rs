@@ -107,7 +107,7 @@ pub fn as_scan(func: &mut Func, stage: &Stage) -> Option<Vec<Op>> {
     update.outputs.clear();
     // Makes the loop fold a term into a new tensor, and gives the old and the new value.
     let mut accumulate = |update: &mut Stage, term: ExprId| {
-        let start = func.tensors.push(Tensor { name: name.clone(), element: wide, shape: shape.clone() });
+        let start = func.tensors.push(Tensor::new(name.clone(), wide, shape.clone()));
         ops.push(Op::Stage(func.fill(start, reduction.combiner.identity(wide))));
         let (tensor, base, subscripts) = (func.twin(start), Some(start), subscripts.clone());
         let mut total = Output { tensor, base, subscripts, unproved: 0, value: term, scatter: None };

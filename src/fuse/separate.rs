@@ -93,7 +93,7 @@ pub fn split(graph: Graph, stage: &Stage, next: TensorId) -> Option<Halves> {
     let mut tensors = Vec::new();
     for (number, reduction) in (0..).zip(&stage.reductions) {
         let (tensor, element) = (TensorId::from_u32(next.as_u32() + number), stage.body[reduction.term].ty);
-        tensors.push(Tensor { name: name.clone(), element, shape: shape.clone() });
+        tensors.push(Tensor::new(name.clone(), element, shape.clone()));
         first.reductions.push(Reduction { term: terms.of(reduction.term), ..*reduction });
         let value = first.body.add(Node::Reduced(number), element, place);
         let written = identity(rank).into_iter().map(Subscript::Exact).collect();

@@ -132,7 +132,7 @@ impl<'f> Builder<'f> {
     }
 
     pub fn tensor(&mut self, name: impl Into<String>, element: ScalarType, shape: Vec<Size>) -> TensorId {
-        self.func.tensors.push(Tensor { name: name.into(), element, shape })
+        self.func.tensors.push(Tensor::new(name.into(), element, shape))
     }
 
     /// The name of a tensor, and then a word.
@@ -142,7 +142,7 @@ impl<'f> Builder<'f> {
 
     /// A new value of the name and type of a value's adjoint. That of a storage type is a float.
     pub fn new_adjoint(&mut self, of: TensorId) -> TensorId {
-        let Tensor { name, element, shape } = self.func.tensors[of].clone();
+        let Tensor { name, element, shape, .. } = self.func.tensors[of].clone();
         self.tensor(format!("d{name}"), read_type(element), shape)
     }
 

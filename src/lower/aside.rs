@@ -30,7 +30,7 @@ impl Lowerer<'_> {
                 continue;
             }
             let (name, element) = (format!("{}_aside", self.func.tensors[output.tensor].name), stage.body[root].ty);
-            let tensor = self.func.tensors.push(Tensor { name, element, shape: shape.clone() });
+            let tensor = self.func.tensors.push(Tensor::new(name, element, shape.clone()));
             let aside = Output::new(tensor, None, point.clone(), root);
             self.emit(Stage { outputs: vec![aside], ..stage.clone() });
             let read = Node::Load(Load { tensor, subscripts: point.clone(), padding: None, unproved });

@@ -24,8 +24,9 @@ pub fn batched(program: &mut Program, def: DefId, rank: usize) -> DefId {
     def.sizes.extend((0..rank).map(|at| format!("B{at}")));
     for tensor in def.tensors.values_mut() {
         tensor.shape.splice(..0, extents.iter().cloned());
+        tensor.batch_rank += rank;
     }
-    let mask = def.tensors.push(Tensor { name: "needed".to_owned(), element: Bool, shape: extents.clone() });
+    let mask = def.tensors.push(Tensor::new("needed".to_owned(), Bool, extents.clone()));
     def.params.push(Param::Input(mask));
     def.body = Batch { program, tensors: &mut def.tensors, place: def.place, extents, mask }.block(def.body);
     program.defs.push(def)
@@ -74,7 +75,7 @@ impl Batch<'_> {
     fn conditional(&mut self, each: &mut For, flag: TensorId) -> [Statement; 2] {
         let (outer, span, rank) = (self.mask, Span::from(self.place), self.extents.len());
         let active = self.tensors.push(Tensor { name: "active".to_owned(), ..self.tensors[outer].clone() });
-        let any = self.tensors.push(Tensor { name: "any".to_owned(), element: Bool, shape: Vec::new() });
+        let any = self.tensors.push(Tensor::new("any".to_owned(), Bool, Vec::new()));
         let test = [
             Assignment::of_each(active, &self.extents, self.place, |body, point| {
                 let [on, is_set] = [outer, flag].map(|tensor| body.read(tensor, Bool, point, span));

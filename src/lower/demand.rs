@@ -4,8 +4,8 @@ use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use crate::base::ScalarType::{Bool, I64};
-use crate::base::{Compare, Span};
-use crate::sema::{Assignment, Body, ExprId, Node, Range};
+use crate::base::{Compare, Size, Span};
+use crate::sema::{Assignment, Body, Def, ExprId, Node, Range};
 
 /// Builds the conditions under which nodes need a call. None of them needs the call itself.
 pub struct Demand {
@@ -22,7 +22,7 @@ pub struct Demand {
 }
 
 impl Demand {
-    pub fn new(statement: &Body, call: ExprId) -> Demand {
+    pub fn new(def: &Def, statement: &Body, call: ExprId) -> Demand {
         let (mut body, span) = (statement.clone(), statement[call].span);
         let constants @ [never, always] = [0, 1].map(|value| body.add(Node::Integer(value), Bool, span));
         let mut demand = Demand { body, call, span, constants, conditions: Vec::new(), copies: Vec::new() };
@@ -38,7 +38,11 @@ impl Demand {
                     node = if expr.ty.is_float() { Node::Float(0.0) } else { Node::Integer(0) };
                 }
                 Node::Select(condition, ..) => parts.push(demand.select(condition, chosen[0], chosen[1])),
-                _ => parts.extend(chosen),
+                Node::Read { tensor, ref subscripts, padding: Some(_) } if chosen[0] != never => {
+                    let inside = demand.in_bounds(subscripts, &def.tensors[tensor].shape);
+                    parts.push(demand.select(inside, never, chosen[0]));
+                }
+                _ => {}
             }
             let condition = parts.into_iter().fold(never, |any, part| demand.select(any, always, part));
             let copy = demand.body.add(node, expr.ty, expr.span);
@@ -54,6 +58,22 @@ impl Demand {
             [never, _] if condition == never => b,
             _ => self.body.add(Node::Select(condition, a, b), Bool, self.span),
         }
+    }
+
+    /// Whether `lo <= at < hi`, and then whether `rest` holds.
+    fn within(&mut self, lo: ExprId, at: ExprId, hi: ExprId, rest: ExprId) -> ExprId {
+        [Node::Compare(Compare::Le, lo, at), Node::Compare(Compare::Lt, at, hi)].into_iter().fold(rest, |rest, test| {
+            let holds = self.body.add(test, Bool, self.span);
+            self.select(holds, rest, self.constants[0])
+        })
+    }
+
+    fn in_bounds(&mut self, subscripts: &[ExprId], shape: &[Size]) -> ExprId {
+        subscripts.iter().zip(shape).fold(self.constants[1], |rest, (&subscript, extent)| {
+            let nodes = [Node::Integer(0), Node::Cast(subscript), Node::Size(extent.clone())];
+            let [lo, at, hi] = nodes.map(|node| self.body.add(node, I64, self.span));
+            self.within(lo, at, hi, rest)
+        })
     }
 
     /// The condition for a whole statement. A root is evaluated only within the ranges around it.
@@ -78,10 +98,7 @@ impl Demand {
                 Range::Dependent(lo, hi) => [lo, hi].map(|bound| add(Node::Cast(self.copies[bound.index()]))),
             };
             let at = if is_used { add(Node::Index(depth - 1)) } else { lo };
-            for inside in [Node::Compare(Compare::Le, lo, at), Node::Compare(Compare::Lt, at, hi)] {
-                let inside = self.body.add(inside, Bool, self.span);
-                needed = self.select(inside, needed, never);
-            }
+            needed = self.within(lo, at, hi, needed);
             if let Range::Dependent(lo, hi) = index.range {
                 needed = any(self, &[lo, hi], needed);
             }

@@ -147,7 +147,7 @@ impl Extractor<'_> {
     fn extract_one(&mut self, def: DefId, assignment: &mut Assignment) -> Option<Vec<Statement>> {
         let mut site = assignment.body.iter().find_map(|(id, expr)| match expr.node {
             Node::Call(callee, _) if self.extracted < MAX_EXTRACTED && self.cost(callee) > self.most_copies => {
-                Site::new(assignment, id, &self.loops)
+                Site::new(&self.program.defs[def], assignment, id, &self.loops)
             }
             _ => None,
         })?;
@@ -182,7 +182,7 @@ impl Extractor<'_> {
 /// statement from failing by its ranges alone.
 fn if_any(def: &mut Def, call: Call, mask: TensorId, depth: usize) -> [Statement; 3] {
     let (result, place) = (call.targets[0], call.place);
-    let any = def.tensors.push(Tensor { name: "any".to_owned(), element: Bool, shape: Vec::new() });
+    let any = def.tensors.push(Tensor::new("any".to_owned(), Bool, Vec::new()));
     let test = Assignment::of_each(any, &call.sizes, place, |body, point| body.read(mask, Bool, point, place.into()));
     let branch = For {
         name: BRANCH.to_owned(),
@@ -221,9 +221,9 @@ struct Site {
 }
 
 impl Site {
-    fn new(assignment: &Assignment, call: ExprId, loops: &[(Symbol, Interval)]) -> Option<Site> {
+    fn new(def: &Def, assignment: &Assignment, call: ExprId, loops: &[(Symbol, Interval)]) -> Option<Site> {
         let span = assignment.body[call].span;
-        let mut demand = Demand::new(&assignment.body, call);
+        let mut demand = Demand::new(def, &assignment.body, call);
         let needed = demand.of_statement(assignment);
         let body = demand.body;
         let used = body[needed].indices | body[call].indices;

@@ -107,7 +107,8 @@ impl Sizes {
     }
 
     fn tensor(&self, tensor: &sema::Tensor) -> Tensor {
-        Tensor { name: tensor.name.clone(), element: tensor.element, shape: self.of_all(&tensor.shape) }
+        let sema::Tensor { name, element, shape, batch_rank } = tensor.clone();
+        Tensor { name, element, shape: self.of_all(&shape), batch_rank }
     }
 }
 

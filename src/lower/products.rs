@@ -73,7 +73,7 @@ impl Lowerer<'_> {
         let point = point.collect_vec();
         let (name, element) =
             (format!("{}_product", self.func.tensors[stage.outputs[0].tensor].name), stage.reduced_type(0));
-        let ones = self.func.tensors.push(Tensor { name, element, shape });
+        let ones = self.func.tensors.push(Tensor::new(name, element, shape));
         self.fill(ones, Combiner::Mul, stage.place);
         let factors = Stage { outputs: Vec::new(), reductions: stage.reductions[..1].to_vec(), ..stage.clone() };
         let product = self.multiply_along(factors, ranges.len(), ones, &point);
@@ -100,10 +100,10 @@ impl Lowerer<'_> {
                 vec![this.multiply_along(without_axis(stage, at, &step), at, carried[0], point)]
             })[0];
         }
-        let going = self.func.tensors.push(Tensor { name: "going".to_owned(), element: Bool, shape: Vec::new() });
+        let going = self.func.tensors.push(Tensor::new("going".to_owned(), Bool, Vec::new()));
         self.fill(going, Combiner::Min, stage.place);
         // The steps are counted in a scalar, as a `while` does it, so that `grad` can reverse them in little memory.
-        let count = self.func.tensors.push(Tensor { name: "count".to_owned(), element: I64, shape: Vec::new() });
+        let count = self.func.tensors.push(Tensor::new("count".to_owned(), I64, Vec::new()));
         self.fill(count, Combiner::Add, stage.place);
         let endless = Interval::up_to(&0.into(), &MAX_BOUND.into());
         self.repeat(&axis.name, endless, &[going, product, count], |this, _, carried| {

@@ -302,6 +302,8 @@ pub struct View {
     pub element: ScalarType,
     /// The extents that subscripts are checked against.
     pub shape: Vec<Size>,
+    /// See [`Tensor::batch_rank`](crate::tc::Tensor::batch_rank).
+    pub batch_rank: usize,
     /// The address of the element at `origin`.
     pub base: Size,
     /// The subscripts of the first element held.

@@ -172,7 +172,9 @@ pub struct Site {
 
 impl Site {
     /// A subscript out of bounds. It quotes the subscript and the extent.
-    pub fn out_of_bounds(tensor: &str, dimension: usize, place: Place) -> Site {
+    pub fn out_of_bounds(tensor: &str, batch_rank: usize, dimension: usize, place: Place) -> Site {
+        // A batch's own subscripts may be checked, but are never out of bounds.
+        let dimension = dimension.saturating_sub(batch_rank);
         let message = format!("index {{0}} is out of bounds for dimension {dimension} of `{tensor}`, of extent {{1}}");
         Site { kind: FaultKind::Index, message, place }
     }

@@ -18,4 +18,13 @@ pub struct Tensor {
     pub element: ScalarType,
     /// The extents, in terms of `Symbol::Size` alone.
     pub shape: Vec<Size>,
+    /// How many of the first dimensions number the points of a call on whole tensors. The user's come after them.
+    pub batch_rank: usize,
+}
+
+impl Tensor {
+    /// One with no batch.
+    pub fn new(name: String, element: ScalarType, shape: Vec<Size>) -> Tensor {
+        Tensor { name, element, shape, batch_rank: 0 }
+    }
 }

@@ -461,6 +461,22 @@ fn only_the_picked_elements_of_a_product_are_computed() {
 }
 
 #[test]
+fn a_pick_is_checked_though_its_value_does_not_use_the_subscript() {
+    let producers = [
+        "P(i, j) = A(i, 0) where j in 0:N",
+        "P(i, j) = A(i, 0) > 9 ? A(j, 1) : 0 where j in 0:N",
+        "P(i, j) +=! A(i, k) * A(j, k) where k in 0:K - 9",
+        "half(N, N) P  P(i, j) = A(i, 0) where j in 0:N",
+    ];
+    for (producer, values) in producers.into_iter().cartesian_product(["0..40", "0..70"]) {
+        let source = format!(
+            "# integers: {values}\ndef f(float(N, K) A, int32(M) J) -> (Y) {{ {producer}  Y(n) = P(n, J(n)) }}"
+        );
+        assert!(fires_at("compute_only_picked", "N=40, K=9, M=21", &source), "{source}");
+    }
+}
+
+#[test]
 fn a_product_that_was_a_map_is_fused_with_its_sum() {
     let (func, _) = fuse(case("Y", "T(i, k) = X(i, k) * W(i, k)  Y(i) +=! T(i, k)").lowered(), None).unwrap();
     assert!(func.stages()[0].reductions[0].contract);

@@ -128,7 +128,7 @@ impl<'a> Checker<'a> {
     }
 
     fn new_flag(&mut self, name: &str) -> TensorId {
-        self.def.tensors.push(Tensor { name: name.to_owned(), element: Bool, shape: Vec::new() })
+        self.def.tensors.push(Tensor::new(name.to_owned(), Bool, Vec::new()))
     }
 
     /// The statement that gives a flag the value of a condition.

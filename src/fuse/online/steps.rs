@@ -93,10 +93,10 @@ impl Online {
 
         let like_top = func.tensors[top].clone();
         let total = Tensor { name: format!("{}_total", like_top.name), ..like_top.clone() };
-        let mean = |sum: &WeightedSum| Tensor {
-            name: format!("{}_so_far", func.tensors[sum.stage.outputs[0].tensor].name),
-            element: like_top.element,
-            shape: sum.stage.axes[..sum.column()].iter().filter_map(|axis| Some(axis.length()?.at_least(0))).collect(),
+        let mean = |sum: &WeightedSum| {
+            let name = format!("{}_so_far", func.tensors[sum.stage.outputs[0].tensor].name);
+            let shape = sum.stage.axes[..sum.column()].iter().filter_map(|axis| Some(axis.length()?.at_least(0)));
+            Tensor::new(name, like_top.element, shape.collect())
         };
         let others = [total].into_iter().chain(self.means().map(mean)).collect_vec();
         let results = [top].into_iter().chain(others.into_iter().map(|tensor| func.tensors.push(tensor))).collect_vec();

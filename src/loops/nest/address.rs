@@ -70,7 +70,7 @@ impl Tile<'_> {
             }
             if checked {
                 let extent = view.shape[dimension].clone();
-                let site = Site::out_of_bounds(&view.name, dimension, place);
+                let site = Site::out_of_bounds(&view.name, view.batch_rank, dimension, place);
                 let site = if matches!(index, Culprit::Value(_, false)) { site.unsigned() } else { site };
                 let bad = self.outside(code, &index, &extent);
                 let stride = &view.strides[dimension] * view.element.bytes() as i64;

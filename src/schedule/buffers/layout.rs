@@ -17,13 +17,14 @@ pub fn row_major(shape: &[Size]) -> Vec<Size> {
 
 /// A row-major view of a tensor, at address 0.
 pub fn blank_view(tensor: &Tensor) -> View {
-    let Tensor { name, element, shape } = tensor.clone();
+    let Tensor { name, element, shape, batch_rank } = tensor.clone();
     let origin = vec![0.into(); shape.len()];
     let strides = row_major(&shape);
     View {
         name,
         element,
         shape,
+        batch_rank,
         base: 0.into(),
         origin,
         strides,

@@ -198,7 +198,7 @@ impl Splitter<'_> {
 
     fn partial(&mut self, name: &str, element: ScalarType, mut shape: Vec<Size>, count: &Size) -> TensorId {
         shape.push(count.clone());
-        let tensor = self.func.tensors.push(Tensor { name: name.to_owned(), element, shape });
+        let tensor = self.func.tensors.push(Tensor::new(name.to_owned(), element, shape));
         self.chunks.partials.insert(tensor);
         tensor
     }

@@ -14,7 +14,7 @@ fn copy_of(func: &mut Func, load: &Load, kept: &[usize], suffix: &str) -> Stage 
     let name = format!("{} ({suffix})", source.name);
     let element = read_type(source.element);
     let shape = kept.iter().map(|&dimension| source.shape[dimension].clone()).collect();
-    let tensor = func.tensors.push(Tensor { name, element, shape });
+    let tensor = func.tensors.push(Tensor::new(name, element, shape));
     let mut copy = Stage { axes: all_of(&func.tensors[tensor]), ..Stage::default() };
 
     let mut load = load.clone();

@@ -32,7 +32,7 @@ pub fn narrow(
             reads.push(Step::Read { symbol, address: base.clone() });
             bounds[side].push(symbol.into());
             let tensor = tensors.new_id();
-            let blank = blank_view(&Tensor { name, element: ScalarType::I64, shape: Vec::new() });
+            let blank = blank_view(&Tensor::new(name, ScalarType::I64, Vec::new()));
             tensors.views.insert(tensor, View { base, ..blank });
             tensor
         });

@@ -73,7 +73,7 @@ pub fn add(
     let job = pack.job(consumer, &outputs);
     let spans = job.spans.iter().flatten();
     let (origin, mut extents): (Vec<Size>, Vec<Size>) = spans.map(|span| (span.lo.clone(), span.most.clone())).unzip();
-    let blank = blank_view(&Tensor { name, element: pack.element(&consumer.stage), shape: extents.clone() });
+    let blank = blank_view(&Tensor::new(name, pack.element(&consumer.stage), extents.clone()));
     let tile = &member.inner.tile;
     let padded_lanes = if pack.vectored { tile.lanes } else { 1 };
     let mut view = View { origin, slack: pack.vectored, padded_lanes, constant: lasting == Lasting::AllCalls, ..blank };

@@ -181,7 +181,7 @@ impl Writer<'_> {
         let element = old.body[node].ty;
         let place = old.place;
         let name = format!("{} ({role})", self.func.tensors[old.outputs[0].tensor].name);
-        let tensor = self.func.tensors.push(Tensor { name, element, shape });
+        let tensor = self.func.tensors.push(Tensor::new(name, element, shape));
 
         let mut stage = Stage { place, ..Stage::default() };
         stage.axes = axes.iter().map(|axis| Axis { reduced: !kept.contains(axis), ..old.axes[axis].clone() }).collect();

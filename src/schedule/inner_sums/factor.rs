@@ -55,7 +55,7 @@ pub fn halves(func: &mut Func, stage: &Stage, limits: &Limits) -> Option<[Stage;
     let shape = kept.iter().filter_map(|axis| Some(stage.axes[axis].length()?.at_least(0))).collect_vec();
     (!shape.iter().any(Size::has_steps)).then_some(())?;
     let name = format!("{}_blocks", func.tensors[stage.outputs[0].tensor].name);
-    let tensor = func.tensors.push(Tensor { name, element: I32, shape });
+    let tensor = func.tensors.push(Tensor::new(name, I32, shape));
 
     let mut inner = Stage { place, ..Stage::default() };
     inner.axes =

@@ -61,7 +61,7 @@ pub fn shift_a_factor(job: &mut Job, tensors: &mut Tensors, limits: &Limits) -> 
 fn excess(job: &Job, tensors: &mut Tensors, factor: ExprId, own_axes: AxisSet) -> Job {
     let spans = own_axes.iter().filter_map(|axis| job.spans[axis].as_ref());
     let name = format!("{} (excess)", tensors.views[&job.stage.outputs[0].tensor].name);
-    let tensor = tensors.add_local(Tensor { name, element: I32, shape: spans.map(|span| span.most.clone()).collect() });
+    let tensor = tensors.add_local(Tensor::new(name, I32, spans.map(|span| span.most.clone()).collect()));
     let stage = with_outputs(&job.stage, |stage| {
         stage.reductions[0].term = factor;
         vec![plain_output(tensor, bare(own_axes.iter()), stage.body.add(Node::Reduced(0), I32, stage.place))]

@@ -72,7 +72,7 @@ impl Transposition {
         let buffer = |access: &Access| {
             let name = format!("{} (transposed)", tensors.views[&access.tensor].name);
             let node = access.node?;
-            Some((node, tensors.add_local(Tensor { name, element: stage.body[node].ty, shape: shape.clone() })))
+            Some((node, tensors.add_local(Tensor::new(name, stage.body[node].ty, shape.clone()))))
         };
         let buffers = self.reads.iter().filter_map(buffer).collect_vec();
         let fill =

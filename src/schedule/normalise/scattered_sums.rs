@@ -28,7 +28,7 @@ fn detached(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<[Stage; 2]>
     (guess.elements(&shape) <= fitted::OUTGROWING * largest).then_some(())?;
 
     let name = format!("{}_sums", func.tensors[stage.outputs[0].tensor].name);
-    let tensor = |number| Tensor { name: name.clone(), element: stage.reduced_type(number), shape: shape.clone() };
+    let tensor = |number| Tensor::new(name.clone(), stage.reduced_type(number), shape.clone());
     let sums: Vec<TensorId> = (0..stage.reductions.len()).map(|number| func.tensors.push(tensor(number))).collect();
     let from_start = |axis: usize| stage.axes[axis].lo.map(|id| id, |lo| Size::axis(axis) - lo);
     let subscripts: Vec<Subscript> = (0..rank).map(from_start).collect_vec();

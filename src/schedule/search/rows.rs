@@ -46,7 +46,7 @@ fn with_packs<'t>(job: &Job, tensors: &'t Tensors, packs: &[Pack]) -> (Stage, Co
     let add = |pack: &Pack| {
         let shape = vec![Size::constant(2); pack.subscripts.len()];
         let id = tensors.new_id();
-        tensors.views.insert(id, blank_view(&Tensor { name: String::new(), element: pack.element(&stage), shape }));
+        tensors.views.insert(id, blank_view(&Tensor::new(String::new(), pack.element(&stage), shape)));
         id
     };
     let packed = packs.iter().zip(packs.iter().map(add)).collect_vec();

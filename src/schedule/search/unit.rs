@@ -127,7 +127,7 @@ impl Unit {
         let rank = stage.parallel_rank();
         let name = format!("{} (sums)", self.tensors.views[&stage.outputs[0].tensor].name);
         let shape: Vec<Size> = job.spans[..rank].iter().flatten().map(|span| span.most.clone()).collect();
-        let result = |number| Tensor { name: name.clone(), element: stage.reduced_type(number), shape: shape.clone() };
+        let result = |number| Tensor::new(name.clone(), stage.reduced_type(number), shape.clone());
         let results = (0..stage.reductions.len()).map(|number| self.tensors.add_local(result(number))).collect_vec();
         let first = Job { stage: reductions_into(stage, &results, &bare(0..rank)), ..job.clone() };
         let mut second = Job {

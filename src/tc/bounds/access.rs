@@ -143,7 +143,7 @@ impl Prover<'_> {
         for (dimension, (subscript, extent)) in subscripts.iter().zip(&tensor.shape).enumerate() {
             let safe = match subscript {
                 Subscript::Exact(index) => self.confine(index, &Interval::up_to(&0.into(), extent), at, domain, || {
-                    (Site::out_of_bounds(&tensor.name, dimension, at.place), vec![extent.clone()])
+                    (Site::out_of_bounds(&tensor.name, tensor.batch_rank, dimension, at.place), vec![extent.clone()])
                 }),
                 Subscript::Data(id) => {
                     let least_extent = self.limits.of(extent).map_or(0, |extent| extent.0);

@@ -60,5 +60,5 @@ pub fn read_tensor(
         None => open.next().flatten(),
     };
     let shape = shape.iter().map(extent).collect::<Option<_>>().filter(|_| open.len() == 0).ok_or_else(mismatch)?;
-    Ok(Tensor { name: name.to_owned(), element: read_scalar(module, *element)?, shape })
+    Ok(Tensor::new(name.to_owned(), read_scalar(module, *element)?, shape))
 }

@@ -244,7 +244,7 @@ impl<'a> Checker<'a> {
         for extent in &shape {
             self.note_shaping(extent, &format!("the shape of `{name}`"), name.span)?;
         }
-        Ok(self.def.tensors.push(Tensor { name: name.text.to_owned(), element, shape }))
+        Ok(self.def.tensors.push(Tensor::new(name.text.to_owned(), element, shape)))
     }
 
     /// Records that some shape depends on a size expression, which therefore may use no loop variable.
