@@ -5,6 +5,7 @@
 //!                                                         Y(i, l) +=! T(i, k) * C(k, l)
 //! ```
 //! Each application sums out one group of indices. The reads must be in bounds whatever the other ranges are.
+//! A scaling that might fail runs only if no range is empty.
 
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
@@ -74,20 +75,35 @@ impl Product<'_> {
             Node::Complex(..) => only_read(body, id)?,
             _ => id,
         };
-        let is_inside = |(subscript, extent): (&Subscript, &Size)| {
+        let load = body[read].node.as_load().filter(|load| self.is_inside(load))?;
+        self.factors.push((id, axes_of(&load.subscripts)));
+        Some(())
+    }
+
+    /// Whether a read is in bounds whatever the ranges of the axes that it does not use.
+    fn is_inside(&self, load: &Load) -> bool {
+        let fits = |(subscript, extent): (&Subscript, &Size)| {
             let Symbol::Axis(at) = subscript.exact()?.as_symbol()? else { return None };
             (extent - self.stage.axes[at as usize].hi.exact()?).is_nonnegative(&[]).then_some(())
         };
-        let load = body[read].node.as_load()?;
-        load.subscripts.iter().zip(&self.func.tensors[load.tensor].shape).try_for_each(is_inside)?;
-        self.factors.push((id, axes_of(&load.subscripts)));
-        Some(())
+        load.subscripts.iter().zip(&self.func.tensors[load.tensor].shape).try_for_each(fits).is_some()
+    }
+
+    /// A scaling that is safe in a sum over only some of the axes.
+    fn guarded(&mut self, by: ExprId) -> ExprId {
+        let (parts, place) = (self.stage.body.reachable([by]), self.stage.body.place(by));
+        let are_inside = self.stage.loads().all(|(id, load)| !parts[id.index()] || self.is_inside(load));
+        if are_inside && !self.stage.body.fallible()[by.index()] {
+            return by;
+        }
+        unless_empty(&mut self.stage.body, by, &doubtful_lengths(&self.stage.axes), place)
     }
 
     /// Applies a scaling to the last factor from `start` on that has its axes, or else to the last sum. A scaling is
     /// often there to keep what follows in range, so no partial sum may go without it.
     fn scale(&mut self, start: usize, operator: Binary, by: ExprId) {
-        let (axes, parallel, body) = (self.used[by.index()], self.stage.parallel_axes(), &mut self.stage.body);
+        let (axes, by) = (self.used[by.index()], self.guarded(by));
+        let (parallel, body) = (self.stage.parallel_axes(), &mut self.stage.body);
         match self.factors[start..].iter_mut().rfind(|(_, own)| axes.is_subset(*own) && !own.is_subset(parallel)) {
             Some((factor, _)) => *factor = body.add(Node::Binary(operator, *factor, by), body[by].ty, body.place(by)),
             None if operator == Binary::Div => self.divisors.push(by),
@@ -205,7 +221,8 @@ pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<Halves> {
     }
     if element.is_float() {
         let sum = second.body.add(Node::Reduced(0), element, place);
-        let result = unless_empty(&mut second.body, sum, &doubtful_lengths(stage), place);
+        let result =
+            unless_empty(&mut second.body, sum, &doubtful_lengths(&stage.axes[stage.parallel_rank()..]), place);
         replace_results(&mut second, &[result]);
     }
     second.compact();
@@ -216,10 +233,9 @@ pub fn split(graph: Graph, stage: &Stage, partial: TensorId) -> Option<Halves> {
     Some((vec![tensor], [first, second]))
 }
 
-/// The lengths of the reductions' ranges that may be empty.
-fn doubtful_lengths(stage: &Stage) -> Vec<Size> {
-    let lengths = stage.axes[stage.parallel_rank()..].iter().filter_map(Axis::length);
-    lengths.filter(|length| !(length - 1).is_nonnegative(&[])).collect()
+/// The lengths of those ranges that may be empty.
+fn doubtful_lengths(axes: &[Axis]) -> Vec<Size> {
+    axes.iter().filter_map(Axis::length).filter(|length| !(length - 1).is_nonnegative(&[])).collect()
 }
 
 /// The new axis for each of `count` old ones, given the old ones in their new order.

@@ -477,6 +477,19 @@ fn a_pick_is_checked_though_its_value_does_not_use_the_subscript() {
 }
 
 #[test]
+fn a_reordered_sum_runs_its_scalings_only_if_it_has_terms() {
+    for scaling in ["S(At(0))", "S(i)", "S(7)", "float(6 / (At(0) - 5))"] {
+        let source = format!(
+            "# integers: 5..6\ndef f(float(M, N) A, float(N, K) B, float(K, L) C, float(P) S, int32(1) At) -> (Y) {{
+                Y(i) +=! A(i, j) * {scaling} * B(j, k) * C(k, l) where i in 0:M }}"
+        );
+        for sizes in ["L=8, P=8", "L=8, P=2", "L=0, P=2"] {
+            assert!(fires_at("reorder_contraction", &format!("M=8, N=8, K=8, {sizes}"), &source), "{source}");
+        }
+    }
+}
+
+#[test]
 fn a_product_that_was_a_map_is_fused_with_its_sum() {
     let (func, _) = fuse(case("Y", "T(i, k) = X(i, k) * W(i, k)  Y(i) +=! T(i, k)").lowered(), None).unwrap();
     assert!(func.stages()[0].reductions[0].contract);

@@ -107,11 +107,11 @@ impl Tile<'_> {
         true
     }
 
-    /// Raises the errors that were kept, at the lanes where `roots` needed their nodes.
-    pub fn raise_needed(&mut self, code: &mut Code, roots: &[ExprId]) {
+    /// Raises the errors that were kept, at the lanes of some points where `roots` needed their nodes.
+    pub fn raise_needed(&mut self, code: &mut Code, roots: &[ExprId], points: &[usize]) {
         let troubles = std::mem::take(&mut self.troubles);
         let body = &self.analysis.nest.stage.body;
-        for point in if troubles.is_empty() { Vec::new() } else { self.points() } {
+        for &point in points.iter().filter(|_| !troubles.is_empty()) {
             let mut needed: Vec<Option<Value>> = vec![None; body.len()];
             let always = code.builder.bits(Type::BOOL, 1);
             roots.iter().for_each(|root| needed[root.index()] = Some(always));

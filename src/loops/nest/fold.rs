@@ -91,7 +91,7 @@ impl Fold<'_> {
                 }
             }
         }
-        tile.raise_needed(code, &self.terms);
+        tile.raise_needed(code, &self.terms, &tile.points());
         tile.run_companion(code);
         values
     }

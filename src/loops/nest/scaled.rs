@@ -93,8 +93,8 @@ impl Analysis<'_> {
             let scaled = code.guarded(conditions, unscaled, |code, unscaled| {
                 let mut tile = tile.clone();
                 let points = alike.iter().map(|&at| points[at]).collect_vec();
-                // The loops have already raised any error that these can have.
                 tile.compute(code, &self.cone(&factors), &points);
+                tile.raise_needed(code, &factors, &points);
                 let scale = |(point, mut sum): (usize, Value)| {
                     for &(operator, by) in &scaled.scalings {
                         let factor = tile.operand(code, by, point, tile.output_lanes());

@@ -261,7 +261,7 @@ impl Analysis<'_> {
             }
         }
         if !at_once {
-            tile.raise_needed(code, &roots);
+            tile.raise_needed(code, &roots, &points);
             tile.store_all(code, &points);
         }
         let wanted = itertools::iproduct!(&stage.outputs, points).filter(|_| tile.given.is_some()).collect_vec();

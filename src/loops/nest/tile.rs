@@ -404,7 +404,10 @@ impl<'a> Tile<'a> {
             Subscript::Data(id) => *id,
         };
         self.compute(code, &self.analysis.cone(&[id]), &self.points());
-        self.raise_needed(code, &[id]);
+        // The nodes keep their values, so they keep their errors too, for other uses.
+        let troubles = self.troubles.clone();
+        self.raise_needed(code, &[id], &self.points());
+        self.troubles = troubles;
         let ty = self.analysis.nest.stage.body[id].ty;
         let mut value = code.widen_index(self.value(id, point), ty.is_signed());
         if ty.bytes() == 8 {
