@@ -219,13 +219,25 @@ fn without_axis(mut stage: Stage, at: usize, value: &Size) -> Stage {
 fn narrow(stage: &mut Stage, at: usize, skipped: TensorId) {
     let skipped = load(stage, skipped, Vec::new(), I64);
     let (Axis { lo, hi, .. }, place) = (stage.axes[at].clone(), stage.place);
+    let [lo, hi, one] = [lo, hi, Subscript::Exact(1.into())].map(|bound| as_int64(stage, bound));
     let mut add = |node| stage.body.add_folded(Expr { node, ty: I64 }, place);
-    let [lo, hi, one] = [lo, hi, Subscript::Exact(1.into())].map(|bound| match bound {
-        Subscript::Exact(size) => add(Node::Exact(size)),
-        Subscript::Data(id) => add(Node::Cast(id)),
-    });
     let first = add(Node::Binary(Binary::Add, lo, skipped));
     let next = add(Node::Binary(Binary::Add, first, one));
     let end = add(Node::Binary(Binary::Min, next, hi));
     (stage.axes[at].lo, stage.axes[at].hi) = (Subscript::Data(first), Subscript::Data(end));
+}
+
+/// A bound as an int64. One that is too great for that becomes the greatest.
+fn as_int64(stage: &mut Stage, bound: Subscript) -> ExprId {
+    let is_uint64 = bound.data().is_some_and(|id| stage.body[id].ty == ScalarType::U64);
+    let mut add = |node, ty| stage.body.add_folded(Expr { node, ty }, stage.place);
+    match bound {
+        Subscript::Exact(size) => add(Node::Exact(size), I64),
+        Subscript::Data(id) if is_uint64 => {
+            let greatest = add(Node::Const(i64::MAX as u64), ScalarType::U64);
+            let fitting = add(Node::Binary(Binary::Min, id, greatest), ScalarType::U64);
+            add(Node::Cast(fitting), I64)
+        }
+        Subscript::Data(id) => add(Node::Cast(id), I64),
+    }
 }

@@ -44,7 +44,7 @@ impl Builder<'_, '_> {
         Ok(self.needing(arguments, call.tensors[def.results[0]][0], first_node))
     }
 
-    /// The result of a call, made to need every argument: one that fails does so whether or not the def uses it.
+    /// A result, made to need each of its arguments: one that fails does so whether or not its value is used.
     fn needing(&mut self, arguments: &[ExprId], result: ExprId, first_node: usize) -> ExprId {
         let (mut needed, mut open) = (FxHashSet::default(), vec![result]);
         while let Some(id) = open.pop() {
@@ -76,11 +76,14 @@ impl Builder<'_, '_> {
     fn extreme_index(&mut self, combiner: Combiner, terms: &[Term]) -> Option<ExprId> {
         let (first, rest) = terms.split_first()?;
         let (mut best, mut index) = (first.value, self.integer(first.index.into(), I32));
+        if rest.is_empty() {
+            return Some(self.needing(&[best], index, self.body.len()));
+        }
         for term in rest {
             let [a, b] = if combiner == Combiner::ArgMin { [best, term.value] } else { [term.value, best] };
             let [is_nan, no_worse] =
                 [(Compare::Ne, best, best), (Compare::Le, a, b)].map(|(op, a, b)| self.compare(op, a, b));
-            let (stays, other) = (self.select(is_nan, is_nan, no_worse), self.integer(term.index.into(), I32));
+            let (stays, other) = (self.select(no_worse, no_worse, is_nan), self.integer(term.index.into(), I32));
             (best, index) = (self.select(stays, best, term.value), self.select(stays, index, other));
         }
         Some(index)
@@ -326,6 +329,7 @@ impl Leaves for Unrolled<'_> {
         });
         if known.is_none() {
             builder.lowerer.spend(elements.len() * COST, builder.place)?;
+            let first_node = builder.body.len();
             for (point, &element) in shape.iter().map(|&extent| 0..extent).multi_cartesian_product().zip(elements) {
                 let here = at.iter().zip(point).fold(builder.integer(1, Bool), |all, (subscript, position)| {
                     let subscript = builder.node(subscript);
@@ -334,6 +338,9 @@ impl Leaves for Unrolled<'_> {
                     builder.both(all, equal)
                 });
                 value = builder.select(here, element, value);
+            }
+            if padding.is_some() {
+                value = builder.needing(&at.iter().filter_map(Subscript::data).collect_vec(), value, first_node);
             }
         }
         Ok(value)
