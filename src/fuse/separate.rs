@@ -66,8 +66,8 @@ pub fn split(graph: Graph, stage: &Stage, next: TensorId) -> Option<Halves> {
     let starts: Vec<&Size> = stage.axes.iter().map(|axis| axis.lo.exact()).collect::<Option<_>>()?;
     let mut lengths: Vec<Size> = stage.axes.iter().map(Axis::length).collect::<Option<_>>()?;
     // With no windows, there is nothing to compute for them.
-    let fewest = Size::least(lengths[..rank].iter().cloned()).at_most(1).at_least(0);
-    lengths[along] = (&lengths[along] + &lengths[window] - 1).at_most(fewest * &lengths[along] * &lengths[window]);
+    lengths[along] =
+        (&lengths[along] + &lengths[window] - 1).at_most(stage.has_points()? * &lengths[along] * &lengths[window]);
 
     let mut first = Stage { place, ..Stage::default() };
     let from_zero = |(axis, length): (&Axis, &Size)| Axis {

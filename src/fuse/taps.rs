@@ -64,6 +64,7 @@ pub fn has_overlapping_windows(graph: Graph, stage: &Stage) -> bool {
 /// The loops, after any stage that starts what they carry.
 pub fn by_taps(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>> {
     let (all, combiner) = (taps(func, guess, stage)?, stage.outputs[0].combiner()?);
+    let has_points = stage.has_points()?;
     let (mut stage, mut ops, mut loops) = (stage.clone(), Vec::new(), Vec::new());
     for Taps { axis, width } in all.into_iter().rev() {
         let (step, range) = (func.new_step(), stage.axes[axis].clone());
@@ -79,6 +80,9 @@ pub fn by_taps(func: &mut Func, guess: &Guess, stage: &Stage) -> Option<Vec<Op>>
         }
         loops.push((range.name, step, length.ceil_div(width)));
     }
+    // With no points, the outermost loop takes no steps.
+    let (.., count) = loops.last_mut()?;
+    *count = count.at_most(has_points * &*count);
     let carried = loops.iter().map(|_| func.carry(&mut stage.outputs[0], &mut ops)).collect_vec();
 
     let (output, place) = (&mut stage.outputs[0], stage.place);

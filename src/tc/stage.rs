@@ -36,6 +36,12 @@ pub fn all_exact(subscripts: &[Subscript]) -> Option<Vec<Size>> {
 }
 
 impl Stage {
+    /// 1 if the parallel axes have any point, and otherwise 0.
+    pub fn has_points(&self) -> Option<Size> {
+        let lengths = self.axes[..self.parallel_rank()].iter().map(Axis::length).collect::<Option<Vec<_>>>()?;
+        Some(Size::least(lengths.into_iter().chain([1.into()])).at_least(0))
+    }
+
     /// The number of parallel axes.
     pub fn parallel_rank(&self) -> usize {
         self.axes.iter().take_while(|axis| !axis.reduced).count()

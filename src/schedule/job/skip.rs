@@ -19,7 +19,7 @@ use crate::schedule::plan::Span;
 use crate::schedule::route::small_step;
 use crate::schedule::stages::dimension_along;
 use crate::tc::sharing::Reach;
-use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Load, MAX_AXES, Node, Reduction, Stage, TensorId};
+use crate::tc::{Binary, Body, Combiner, Compare, ExprId, Load, MAX_AXES, Node, Reduction, Stage, Subscript, TensorId};
 
 /// A guard on a job: the points where some member of `inside` is negative need not all be visited.
 #[derive(Clone, PartialEq)]
@@ -166,7 +166,7 @@ fn skip_level_terms(jobs: &mut [Job], reaches: &[Vec<Reach>], guard: &[Size], ra
             let vanishes = |one: &Reduction| {
                 one.combiner == Combiner::Add && matches!(known[one.term.index()], Outside::Zero | Outside::Vanishes)
             };
-            let is_level = |one: &Reduction| known[one.term.index()].is_level();
+            let is_level = |one: &Reduction| known[one.term.index()].is_level() && !is_in_a_bound(stage, axis);
             let repeats = |one: &Reduction| {
                 vanishes(one) || matches!(one.combiner, Combiner::Min | Combiner::Max) && is_level(one)
             };
@@ -187,6 +187,14 @@ fn skip_level_terms(jobs: &mut [Job], reaches: &[Vec<Reach>], guard: &[Size], ra
             }
         }
     }
+}
+
+/// Whether the range of another axis depends on an axis, so that no value of that stands for the others.
+fn is_in_a_bound(stage: &Stage, axis: usize) -> bool {
+    stage.axes.iter().flat_map(|other| [&other.lo, &other.hi]).any(|bound| match bound {
+        Subscript::Exact(size) => size.axes().contains(axis),
+        Subscript::Data(id) => stage.body.axes_used(AxisSet::EMPTY)[id.index()].contains(axis),
+    })
 }
 
 /// Gives a skip to each job whose results beyond a guard are `local`, and are skipped by all their readers.
@@ -308,12 +316,16 @@ fn outside(job: &Job, skip: &Skip, levels: &FxHashMap<TensorId, (usize, Outside)
             body.guards(condition, truth, &[])
                 .is_some_and(|guards| skip.inside.iter().all(|size| guards.iter().any(|guard| implies(guard, size))))
         };
-        known.push(match expr.node {
+        // Only a constant that the guard chooses is a mask.
+        let chosen = |operand: ExprId| match body[operand].node {
             Node::Const(0) => Zero,
             Node::Const(bits) if expr.ty.is_float() && f64::from_bits(bits) == f64::NEG_INFINITY => Lowest,
+            _ => of(operand),
+        };
+        known.push(match expr.node {
             _ if !used[id.index()].contains(skip.axis) => Level,
-            Node::Select(condition, _, b) if is_inside(condition, true) => of(b),
-            Node::Select(condition, a, _) if is_inside(condition, false) => of(a),
+            Node::Select(condition, _, b) if is_inside(condition, true) => chosen(b),
+            Node::Select(condition, a, _) if is_inside(condition, false) => chosen(a),
             Node::Load(ref load) => {
                 let along = |at: usize| load.subscripts[at].exact() == Some(&Size::axis(skip.axis));
                 let elsewhere =
