@@ -144,7 +144,8 @@ impl Stage {
         let mut low: Vec<Option<ExprId>> = Vec::with_capacity(old.body.len());
         let mut narrowed: Vec<(usize, ExprId)> = Vec::new();
         self.rebuild(Size::clone, |body, id, expr, place| {
-            let of = |operand: ExprId| low[operand.index()];
+            // A rewrite may have put a term after its sum's result. That sum stays wide.
+            let of = |operand: ExprId| *low.get(operand.index())?;
             let (new, low_half) = match old.body[id].node {
                 Node::Narrow(sum, Some(_)) if let Some(sum) = of(sum).filter(|_| fits(sum)) => (sum, None),
                 Node::Reduced(number)
