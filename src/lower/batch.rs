@@ -124,8 +124,11 @@ impl Batch<'_> {
         }
         for index in &mut assignment.indices {
             if let Range::Dependent(lo, hi) = &mut index.range {
+                let is_data = assignment.body.reads_tensor(*lo) || assignment.body.reads_tensor(*hi);
                 // One value, since `argmin` needs one.
-                (*lo, *hi) = (guarded(&mut body, on, moved(*lo), 0), guarded(&mut body, on, moved(*hi), 1));
+                for (bound, masked) in [(lo, 0), (hi, 1)] {
+                    *bound = if is_data { guarded(&mut body, on, moved(*bound), masked) } else { moved(*bound) };
+                }
             }
         }
         for subscript in &mut assignment.subscripts {
