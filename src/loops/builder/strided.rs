@@ -8,6 +8,8 @@ use crate::loops::{Access, Address, Condition, Def, Lane, Op, Part, Type, Value}
 
 /// Up to this stride, in elements, it is quicker to load everything and shuffle than to load lane by lane.
 const LONGEST_DENSE_STRIDE: i64 = 4;
+/// Up to this many lanes, to load each is quicker than a gather, which takes as long for few lanes as for all.
+const MOST_SINGLE_LOADS: usize = 8;
 /// Below this stride, in bytes, the offsets of 16 lanes fit in signed 32-bit integers.
 const SHORT_STRIDE: u64 = 1 << 27;
 
@@ -43,7 +45,7 @@ impl Builder<'_> {
             {
                 self.load_dense_masked(ty, access, step as usize, mask)
             }
-            _ if (is_masked || ty.lanes == 16)
+            _ if (is_masked || count > MOST_SINGLE_LOADS)
                 && self.has_gather(stored)
                 && let Some(offsets) = self.lane_offsets(ty, stride) =>
             {
@@ -94,39 +96,44 @@ impl Builder<'_> {
         let (lanes, count) = (usize::from(ty.lanes), lanes_in_use(ty, access.part));
         let lowest = (step * (count as i64 - 1)).min(0);
         let span = step.unsigned_abs() as usize * (count - 1) + 1;
-        let position = |lane: usize| (lane as i64 * step - lowest) as usize;
-        let mut picked = None;
-        for first in (0..span).step_by(lanes) {
-            let start = first.min(span.saturating_sub(lanes));
-            let address = self.advance(access.address, (lowest + start as i64) * access.element.bytes() as i64);
-            let vector = self.load(ty, Access { address, part: Part::First(span.min(lanes) as u8), ..access });
-            let pick = |lane| match lane {
-                _ if lane >= count => None,
-                _ if position(lane) < first => Some(lane),
-                _ => (position(lane) < first + lanes).then(|| lanes + position(lane) - start),
-            };
-            picked = Some(self.shuffle(picked.unwrap_or(vector), vector, (0..lanes).map(pick)));
-        }
-        let zero = self.bits(ty, 0);
-        let pick = |lane| Some(if lane < count { lane } else { lanes + lane });
-        self.shuffle(picked.unwrap_or(zero), zero, (0..lanes).map(pick))
+        let start = |number: usize| (number * lanes).min(span.saturating_sub(lanes));
+        let load = |number: usize| {
+            let address = self.advance(access.address, (lowest + start(number) as i64) * access.element.bytes() as i64);
+            self.load(ty, Access { address, part: Part::First(span.min(lanes) as u8), ..access })
+        };
+        let mut vectors: Vec<Value> = (0..span.div_ceil(lanes)).map(load).collect();
+        let zero = vectors.len();
+        vectors.push(self.bits(ty, 0));
+        self.pick_among(&vectors, |lane| {
+            let position = (lane as i64 * step - lowest) as usize;
+            if lane < count { (position / lanes, position - start(position / lanes)) } else { (zero, lane) }
+        })
     }
 
     /// Likewise, but each load has the part of the mask that falls on it, and so reads just the elements in use.
     fn load_dense_masked(&mut self, ty: Type, access: Access, step: usize, mask: Value) -> Value {
         let lanes = usize::from(ty.lanes);
-        let mut picked = None;
-        for first in (0..step * lanes).step_by(lanes) {
+        let load = |first: usize| {
             let part = self.spread_mask(ty, mask, spreading(first, lanes, step, lanes));
             let address = self.advance(access.address, (first * access.element.bytes()) as i64);
-            let vector = self.load(ty, Access { address, part, ..access });
-            let pick = |lane: usize| match (lane * step).checked_sub(first) {
-                None => Some(lane),
-                Some(position) => (position < lanes).then_some(lanes + position),
+            self.load(ty, Access { address, part, ..access })
+        };
+        let vectors: Vec<Value> = (0..step * lanes).step_by(lanes).map(load).collect();
+        self.pick_among(&vectors, |lane| (lane * step / lanes, lane * step % lanes))
+    }
+
+    /// Puts a vector together from two or more, with a shuffle for each but the first. For each lane, `source` gives
+    /// the number of a vector and a lane of that.
+    fn pick_among(&mut self, vectors: &[Value], source: impl Fn(usize) -> (usize, usize)) -> Value {
+        let lanes = usize::from(self.ty(vectors[0]).lanes);
+        (1..vectors.len()).fold(vectors[0], |picked, next| {
+            let pick = |lane: usize| match source(lane) {
+                (number, at) if number == next => Some(lanes + at),
+                (0, at) if next == 1 => Some(at),
+                (number, _) => (number < next).then_some(lane),
             };
-            picked = Some(self.shuffle(picked.unwrap_or(vector), vector, (0..lanes).map(pick)));
-        }
-        picked.expect("a step is positive")
+            self.shuffle(picked, vectors[next], (0..lanes).map(pick))
+        })
     }
 
     /// The part of a vector on which the lanes of a mask fall, given which of them falls on each of its own.

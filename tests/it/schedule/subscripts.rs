@@ -241,6 +241,20 @@ fn a_reduction_down_columns_from_memory_runs_inside_that_along_rows() {
 }
 
 #[test]
+fn a_strided_read_takes_the_fewest_shuffles_and_no_gather_for_its_last_lanes() {
+    let source = "def f(float(M, 2 * N) X, float(M, N) W) -> (Y) { Y(m) +=! X(m, 2 * n) * W(m, n) }";
+    for length in [17, 18, 19, 32, 34] {
+        let sizes = format!("M=9, N={length}");
+        check(&sizes, source, |_| true);
+        let text = assembly(&case(&sizes, source), Isa::Avx512);
+        assert!(!text.contains("vgather"), "{text}");
+    }
+    let every_other = "def f(float(N) X) -> (Y) { Y(n) = X(2 * n) }";
+    let text = assembly(&case("N=32", every_other), Isa::Avx512);
+    assert_eq!(text.matches("vperm").count(), 1, "{text}");
+}
+
+#[test]
 fn a_padded_read_with_a_short_stride_needs_no_gather() {
     for step in [2, 3] {
         let source =
