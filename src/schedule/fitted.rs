@@ -295,6 +295,9 @@ pub const WIDE_ROW_VECTORS: f64 = 4.0;
 pub const SHARED_WRITE: f64 = 2.0;
 /// And this many times more for as much as those hold in their first-level caches.
 pub const SHARED_WRITE_L1: f64 = 4.0;
+/// A shared copy of an image must save this share of a tile's time. Windows take a few elements from each of its rows,
+/// which no prefetcher follows, and a line that another chiplet wrote takes some 200 ns to come.
+pub const SHARED_IMAGE_MARGIN: f64 = 0.02;
 /// Reading a packed operand hides so well that it seems this many times as fast as the second-level cache.
 pub const PACKED_NEAR_GAIN: f64 = 4.0;
 /// Or as what lies beyond.

@@ -133,7 +133,9 @@ pub fn price(footprint: &Footprint, lengths: Vec<f64>, machine: &Machine) -> Til
         let for_all = if packing.kept { 0.0 } else { tile.packing_for_all(packing) };
         let reading = tile.reading_shared(packing);
         let for_one = tile.part(&packing.cycles);
-        let is_shared = packing.kept || packing.shareable && for_all + count * reading < whole_tiles * for_one;
+        let margin = if packing.bytes.halos.is_empty() { 0.0 } else { fitted::SHARED_IMAGE_MARGIN * each };
+        let saves = for_all + count * reading < whole_tiles * (for_one - margin);
+        let is_shared = packing.kept || packing.shareable && saves;
         shared.push(is_shared);
         if is_shared {
             once += for_all;

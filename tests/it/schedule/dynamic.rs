@@ -1,7 +1,7 @@
 //! What is done for fixed sizes is done when they are not known.
 
 use tcomp::ndarray::{Array1, Array2};
-use tcomp::{Isa, Options, Program, Stage};
+use tcomp::{Isa, Machine, Options, Program, Stage};
 
 use super::{MATMUL, case, check};
 use crate::corpus::{Case, assert_close};
@@ -21,6 +21,19 @@ fn loops(sizes: &[&str], source: &str) -> String {
 fn assembly_for_any_size(source: &str) -> String {
     let kernel = Program::parse(source).unwrap().kernel_with("f", &Options::new().isa(Isa::Avx2)).unwrap();
     kernel.call().emit(Stage::Asm).unwrap()
+}
+
+#[test]
+fn each_tile_packs_its_own_image_where_a_shared_one_would_save_little() {
+    let source = "def f(float(C, T) X, float(C, K) W) -> (Y) {
+        Y(i) +=! pad(X(c, i / 256 - q), 0) * W(c, 256 * q + i % 256) where q in 0:K / 256, i in 0:256 * (T - 1) + K }";
+    check("C=5, T=7, K=512", source, |_| true);
+    for isa in [Isa::Avx2, Isa::Avx512] {
+        let options = Options::new().isa(isa).machine(Machine::ZEN5).all_dynamic();
+        let kernel = Program::parse(source).unwrap().kernel_with("f", &options).unwrap();
+        let text = kernel.call().explain().unwrap().to_string();
+        assert!(text.contains("stored whole: none") && text.contains("X (packed)"), "{text}");
+    }
 }
 
 #[test]
